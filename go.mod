@@ -1,0 +1,3 @@
+module ack-run
+
+go 1.26
