@@ -1,0 +1,49 @@
+// Package gate answers a run's seccomp notifications: every exec, and every call that changes a file.
+//
+// Landlock gives the run no right to change files, so the gate makes each change on its behalf, with
+// the caller's credentials, on the very directory that it judged. A thread that rewrites the
+// arguments after the gate has read them therefore gains nothing.
+package gate
+
+import (
+	"golang.org/x/sys/unix"
+
+	"ack-run/policy"
+)
+
+// Entry is a name in a directory, with every symlink before it resolved.
+type Entry struct {
+	Dir    int    // O_PATH descriptor, through the run's own mount; valid until the Handler returns
+	Name   string // one component
+	Path   string // absolute, as the run sees it
+	Exists bool
+	Stat   unix.Stat_t // of the entry itself, when it exists
+}
+
+// IsDir reports whether the entry exists and is a directory.
+func (e *Entry) IsDir() bool { return e.Exists && e.Stat.Mode&unix.S_IFMT == unix.S_IFDIR }
+
+// Change is a call that is about to change a file.
+type Change struct {
+	Op  policy.Op
+	Tid int   // the calling thread, as seen outside the sandbox
+	At  Entry // what changes; the old name for OpRename and OpLink
+	To  Entry // the new name for OpRename and OpLink
+
+	Flags  int    // open flags, RENAME_* or AT_REMOVEDIR
+	Mode   uint32 // for OpCreate, OpMkdir and OpMknod before Umask, and for OpChmod
+	Umask  int
+	Size   int64  // for OpTruncate
+	Target string // for OpSymlink
+
+	// Opened is the descriptor that an OpCreate or OpWrite hands to the caller. Apply sets it,
+	// and the gate closes it.
+	Opened int
+}
+
+// Handler decides on a Change, and makes it by passing it on toward Apply. A unix.Errno in its error
+// reaches the caller as it is; a *policy.Refusal, like any other error, becomes EACCES.
+//
+// Handlers run on several threads at once, with the caller's credentials and the host's view of the
+// files. No rename overlaps another change, and two changes to one path never overlap.
+type Handler func(*Change) error
