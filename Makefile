@@ -1,0 +1,27 @@
+# Every target installs what it lacks first; see docs/testing.md.
+
+PKG ?= ./...
+RUN ?= .
+GO := scripts/with-tools go
+export CGO_ENABLED := 0
+
+.PHONY: build generate lint unit
+
+build:
+	@scripts/setup build
+	$(GO) build -trimpath -o bin/ack-run ./cmd/ack-run
+
+# cgo is for the seccomp generator alone, which links libseccomp.
+generate lint: CGO_ENABLED := 1
+
+generate:
+	@scripts/setup generate
+	$(GO) generate $(PKG)
+
+lint:
+	@scripts/setup lint
+	scripts/with-tools golangci-lint run $(PKG)
+
+unit:
+	@scripts/setup build
+	$(GO) test -trimpath -run '$(value RUN)' $(PKG)

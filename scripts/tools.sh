@@ -1,0 +1,36 @@
+# shellcheck shell=bash disable=SC2034
+# Sourced by the other scripts: where the checkout and the downloaded tools are, and their pinned versions.
+
+repo=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+
+# Outside the checkout, so that every clone and worktree shares one copy.
+cache=${ACK_RUN_DEV_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/ack-run-dev}
+
+# The committed eBPF objects are compared byte for byte with what this major version makes.
+clang_major=14
+# Downloaded only where the machine has no Go as new as go.mod asks for.
+go_version=1.26.8
+golangci_lint_version=v2.16.0
+golangci_lint_dir=$cache/golangci-lint-$golangci_lint_version
+
+# $cache/go exists only where the machine's own Go is missing or too old.
+PATH=$cache/go/bin:$golangci_lint_dir:$PATH:/usr/sbin:/sbin
+
+say() { printf '%s: %s\n' "${0##*/}" "$*" >&2; }
+
+die() {
+	say "$@"
+	exit 1
+}
+
+as_root() {
+	if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+# lock_cache NAME waits until no other script is installing NAME, and holds the lock until exit.
+lock_cache() {
+	local descriptor
+	mkdir -p "$cache"
+	exec {descriptor}>"$cache/$1.lock"
+	flock "$descriptor"
+}
