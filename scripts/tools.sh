@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2034
 # Sourced by the other scripts: where the checkout and the downloaded tools are, and their pinned versions.
 
-repo=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+repo=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 
 # Outside the checkout, so that every clone and worktree shares one copy.
 cache=${ACK_RUN_DEV_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/ack-run-dev}
@@ -21,6 +21,12 @@ say() { printf '%s: %s\n' "${0##*/}" "$*" >&2; }
 die() {
 	say "$@"
 	exit 1
+}
+
+# usage prints the calling script's opening comment.
+usage() {
+	sed -n '2,/^[^#]/s/^# \?//p' "$0" >&2
+	exit 2
 }
 
 as_root() {
