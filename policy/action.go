@@ -16,6 +16,7 @@ const (
 	OpMkdir    Op = "mkdir"
 	OpMknod    Op = "mknod"
 	OpChmod    Op = "chmod"
+	OpTouch    Op = "touch" // times, owner or extended attributes
 )
 
 // Access is an attempt to read or change a file. Its paths are absolute and hold no symlink,

@@ -1,0 +1,161 @@
+package privilege
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/user"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"ack-run/policy"
+)
+
+// Caller is the person on whose behalf ack-run acts.
+type Caller struct {
+	UID    int
+	GID    int
+	Groups []int
+	Umask  int
+	Env    policy.Env // as it was before sudo
+	Sudo   bool       // an ordinary user came through sudo
+}
+
+// Identify finds the caller. It must run before Lower.
+func Identify() (Caller, error) {
+	if os.Getuid() != os.Geteuid() {
+		return Caller{}, errors.New("ack-run must not be installed setuid: use sudo")
+	}
+	caller := Caller{UID: os.Getuid(), GID: os.Getgid(), Env: policy.ParseEnv(os.Environ())}
+	caller.Umask = syscall.Umask(0o022)
+	syscall.Umask(caller.Umask)
+	if caller.UID == 0 && caller.Env["SUDO_UID"] != "" {
+		return beforeSudo(caller)
+	}
+	var err error
+	caller.Groups, err = os.Getgroups()
+	return caller, err
+}
+
+// Lookup returns an account of the user database as the caller, with this process's environment.
+func Lookup(name string) (Caller, error) {
+	account, err := user.Lookup(name)
+	if err != nil {
+		if account, err = user.LookupId(name); err != nil {
+			return Caller{}, fmt.Errorf("there is no user %q", name)
+		}
+	}
+	caller := Caller{Umask: 0o022, Env: policy.ParseEnv(os.Environ())}
+	return caller, caller.adopt(account)
+}
+
+// adopt takes the ids and the identifying variables of an account.
+func (c *Caller) adopt(account *user.User) error {
+	groups, err := account.GroupIds()
+	if err != nil {
+		return fmt.Errorf("look up the groups of %q: %w", account.Username, err)
+	}
+	ids := numbers(account.Uid+" "+account.Gid+" "+strings.Join(groups, " "))
+	c.UID, c.GID, c.Groups = ids[0], ids[1], ids[2:]
+	c.Env["HOME"], c.Env["USER"], c.Env["LOGNAME"] = account.HomeDir, account.Username, account.Username
+	return nil
+}
+
+// beforeSudo undoes sudo: the sudo process still has the caller's environment, and the process that
+// started it their groups and umask. Where either is gone, the user database stands in.
+func beforeSudo(caller Caller) (Caller, error) {
+	ids := numbers(caller.Env["SUDO_UID"]+" "+caller.Env["SUDO_GID"])
+	if len(ids) != 2 {
+		return Caller{}, errors.New("SUDO_UID and SUDO_GID must both be numbers")
+	}
+	parent := readProcess(os.Getppid())
+	invoker := parent
+	for invoker.isSudo() {
+		invoker = readProcess(invoker.parent)
+	}
+	known := parent.isSudo() && invoker.belongsTo(ids[0])
+	if known {
+		caller.Groups, caller.Umask = invoker.groups, invoker.umask
+	} else if account, err := user.LookupId(strconv.Itoa(ids[0])); err == nil {
+		if err := caller.adopt(account); err != nil {
+			return Caller{}, err
+		}
+	}
+	if parent.isSudo() {
+		environ, err := os.ReadFile("/proc/" + strconv.Itoa(os.Getppid()) + "/environ")
+		if err != nil {
+			return Caller{}, fmt.Errorf("read the environment from before sudo: %w", err)
+		}
+		caller.Env = restore(policy.ParseEnv(strings.Split(string(environ), "\x00")), caller.Env)
+	}
+	caller.UID, caller.GID, caller.Sudo = ids[0], ids[1], ids[0] != 0
+	return caller, nil
+}
+
+// restore returns the original environment, plus what was set on sudo's command line.
+func restore(original, current policy.Env) policy.Env {
+	for name, value := range current {
+		switch name {
+		case "HOME", "USER", "USERNAME", "LOGNAME", "PATH", "SHELL", "MAIL", "TERM": // sudo's own doing
+		default:
+			original[name] = value
+		}
+	}
+	if original["PATH"] == "" {
+		original["PATH"] = current["PATH"]
+	}
+	if original["HOME"] == "" {
+		if account, err := user.LookupId(current["SUDO_UID"]); err == nil {
+			original["HOME"] = account.HomeDir
+		}
+	}
+	return original
+}
+
+// process is what /proc/PID/status says. It is zero for one that is gone.
+type process struct {
+	name   string
+	parent int
+	uids   []int // real, effective, saved, file system
+	groups []int
+	umask  int
+}
+
+func (p process) isSudo() bool {
+	return (p.name == "sudo" || p.name == "sudo-rs") && len(p.uids) == 4 && p.uids[1] == 0
+}
+
+func (p process) belongsTo(uid int) bool {
+	return len(p.uids) == 4 && p.uids[0] == uid && p.uids[1] == uid && p.uids[2] == uid
+}
+
+func readProcess(pid int) (p process) {
+	status, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/status")
+	for line := range strings.Lines(string(status)) {
+		switch key, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), ":\t"); key {
+		case "Name":
+			p.name = value
+		case "PPid":
+			p.parent, _ = strconv.Atoi(value)
+		case "Uid":
+			p.uids = numbers(value)
+		case "Groups":
+			p.groups = numbers(value)
+		case "Umask":
+			mask, _ := strconv.ParseUint(value, 8, 9)
+			p.umask = int(mask)
+		}
+	}
+	return p
+}
+
+// numbers returns the ids in a list. The highest 32-bit value is none: to setresuid it means "keep".
+func numbers(list string) (ids []int) {
+	for field := range strings.FieldsSeq(list) {
+		if id, err := strconv.ParseUint(field, 10, 32); err == nil && id != 1<<32-1 {
+			ids = append(ids, int(id))
+		}
+	}
+	return ids
+}
