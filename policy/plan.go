@@ -23,6 +23,18 @@ type Plan struct {
 
 	// ModelHosts are network entries that the harness's own process always reaches.
 	ModelHosts []string `json:"modelHosts"`
+
+	// GitConfig is added to the run's system-wide git configuration.
+	GitConfig []GitSetting `json:"gitConfig,omitempty"`
+
+	// Warnings are shown to the person at launch.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// GitSetting is one entry of git's configuration, named as "git config" names it.
+type GitSetting struct {
+	Key   string `json:"key"`
+	Value string `json:"value"`
 }
 
 // Command is the process that a run starts.
