@@ -1,0 +1,137 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/spf13/pflag"
+
+	"ack-run/sandbox/privilege"
+)
+
+// rights says what happens to the process's rights before a command runs.
+type rights int
+
+const (
+	// asCaller gives up root for good.
+	asCaller rights = iota
+	// keepRoot leaves the rights alone, for the command to lower.
+	keepRoot
+	// inRun is for commands that a harness calls all the time. They start at once, with no caller.
+	inRun
+)
+
+// command is one row of the table of sub-commands.
+type command struct {
+	name    string
+	args    string // what follows the name in the help text
+	summary string // empty keeps the command out of the help text
+	rights  rights
+	run     func(*call) error
+}
+
+// call is one use of a command. The command defines its flags, then calls parse.
+type call struct {
+	command command
+	args    []string
+	flags   *pflag.FlagSet
+	caller  privilege.Caller
+}
+
+// dispatch runs a command line and returns the exit status.
+func dispatch(argv []string) int {
+	chosen, args, found := findCommand(commands(), argv)
+	if !found {
+		return report(execute(launchCommand(), args), statusRefused)
+	}
+	return report(execute(chosen, args), statusFailed)
+}
+
+func execute(chosen command, args []string) error {
+	c := &call{command: chosen, args: args, flags: newFlagSet()}
+	if chosen.rights == inRun && !startedBySudo() {
+		return chosen.run(c)
+	}
+	var err error
+	if c.caller, err = privilege.Identify(); err != nil {
+		return err
+	}
+	if chosen.rights != keepRoot {
+		if err := privilege.Drop(c.caller); err != nil {
+			return err
+		}
+	}
+	return chosen.run(c)
+}
+
+func startedBySudo() bool {
+	return os.Getenv("SUDO_UID") != "" && os.Geteuid() == 0
+}
+
+func newFlagSet() *pflag.FlagSet {
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	flags.SortFlags = false
+	flags.Usage = func() {}
+	return flags
+}
+
+// anyNumber is parse's upper bound for a command that takes a list.
+const anyNumber = -1
+
+// parse reads the flags, wherever they stand, and returns between least and most other words.
+func (c *call) parse(least, most int) ([]string, error) {
+	if err := c.flags.Parse(c.args); errors.Is(err, pflag.ErrHelp) {
+		return nil, c.help()
+	} else if err != nil {
+		return nil, c.usageErrorf("%v", err)
+	}
+	words := c.flags.Args()
+	if len(words) < least {
+		return nil, c.usageErrorf("%s needs more arguments", c.command.name)
+	}
+	if most != anyNumber && len(words) > most {
+		return nil, c.usageErrorf("unexpected argument %q", words[most])
+	}
+	return words, nil
+}
+
+// usageErrorf reports a command line that makes no sense.
+func (c *call) usageErrorf(format string, args ...any) error {
+	return withStatus(withHint(fmt.Errorf(format, args...), "usage: "+c.command.synopsis()), statusUsage)
+}
+
+// findCommand picks the sub-command that the first word names, and returns the other arguments.
+// Launch flags may come before that word. The name of a shim becomes the --tool flag.
+func findCommand(table []command, argv []string) (chosen command, args []string, found bool) {
+	if len(argv) == 0 {
+		return command{}, nil, false
+	}
+	args = argv[1:]
+	tool := shimTool(argv[0])
+	if at := firstWord(args); at >= 0 {
+		name := args[at]
+		if name == "explain" {
+			name = "which"
+		}
+		row := slices.IndexFunc(table, func(c command) bool { return c.name == name })
+		if row >= 0 && (tool == "" || servesShims(name)) {
+			chosen, found = table[row], true
+			args = slices.Concat(args[:at], args[at+1:])
+		}
+	}
+	if tool != "" && (!found || takesHarness(chosen.name)) {
+		args = slices.Concat([]string{"--tool", tool}, args)
+	}
+	return chosen, args, found
+}
+
+// servesShims keeps most sub-commands away from shims, whose first word is a persona's name.
+func servesShims(name string) bool {
+	return takesHarness(name) || slices.Contains([]string{"init", "doctor", "recover", "trust"}, name)
+}
+
+func takesHarness(name string) bool {
+	return slices.Contains([]string{"which", "print-overlay", "print-policy"}, name)
+}

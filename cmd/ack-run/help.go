@@ -1,0 +1,53 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"runtime/debug"
+	"strings"
+	"text/tabwriter"
+)
+
+// version is set by a release build, with -ldflags "-X main.version=1.2.3".
+var version string
+
+func (c command) synopsis() string {
+	return strings.Join(strings.Fields("ack-run "+c.name+" "+c.args), " ")
+}
+
+// help prints the command's own help, and ends the program.
+func (c *call) help() error {
+	fmt.Printf("Usage: %s\n\n%s.\n", c.command.synopsis(), c.command.summary)
+	if c.flags.HasAvailableFlags() {
+		fmt.Printf("\nFlags:\n%s", c.flags.FlagUsages())
+	}
+	return exitWith(0)
+}
+
+func runHelp(*call) error {
+	launch := launchCommand()
+	fmt.Printf("Usage: %s\n       ack-run [flags] STACK [args] [-- args]\n       ack-run COMMAND [args]\n\n%s.\n\nCommands:\n",
+		launch.synopsis(), launch.summary)
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	for _, row := range commands() {
+		if row.summary != "" {
+			fmt.Fprintf(table, "  %s\t%s\n", row.name, row.summary)
+		}
+	}
+	if err := table.Flush(); err != nil {
+		return err
+	}
+	flags := newFlagSet()
+	new(launchLine).define(flags)
+	fmt.Printf("\nFlags of a launch:\n%s\n\"ack-run COMMAND --help\" shows a command's arguments.\n", flags.FlagUsages())
+	return nil
+}
+
+func runVersion(*call) error {
+	name := version
+	if build, ok := debug.ReadBuildInfo(); ok && name == "" {
+		name = build.Main.Version
+	}
+	fmt.Println("ack-run", name)
+	return nil
+}

@@ -1,0 +1,152 @@
+package main
+
+import (
+	"fmt"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"ack-run/policy"
+)
+
+// launchLine is the command line of a launch, or of a command that previews one.
+type launchLine struct {
+	harness string
+	persona string
+	args    []string // for the harness
+
+	noMeta, noMCP, noDefaults bool
+	metaFile, metaPosition    string
+	forceSwap, strict         bool
+	trustHash, user           string
+	access                    policy.Policy
+
+	dryRun, list, version, help bool
+}
+
+func (l *launchLine) define(flags *pflag.FlagSet) {
+	flags.StringArrayVar(&l.access.Paths.Allow, "allow-path", nil, "make `PATH` writable for this run")
+	flags.StringArrayVar(&l.access.Paths.Read, "allow-read", nil, "make `PATH` readable for this run")
+	flags.StringArrayVar(&l.access.Network.Allow, "allow-net", nil, "open `HOST[:PORT]` for this run")
+	flags.StringArrayVar(&l.access.Env.Allow, "allow-env", nil, "pass the variable `NAME` into this run")
+	flags.Func("grant", "let this run use the host's `FACILITY`, such as github or ssh-agent", l.addGrant)
+	flags.Func("publish", "show the run's `PORT` on the host's loopback", l.addPort)
+	flags.BoolVar(&l.strict, "strict-policy", false, "let nothing override the policy, and refuse what cannot be enforced")
+	flags.StringVar(&l.trustHash, "trust-hash", "", "approve the project's persona for this run if it has this `HASH`")
+	flags.BoolVar(&l.noMeta, "no-meta", false, "leave out the project's meta instructions")
+	flags.StringVar(&l.metaFile, "meta-file", "", "take the meta instructions from `FILE`")
+	flags.StringVar(&l.metaPosition, "meta-position", "", "put the meta instructions at the `top|bottom`")
+	flags.BoolVar(&l.noMCP, "no-mcp", false, "leave out the persona's MCP servers")
+	flags.BoolVar(&l.noDefaults, "no-defaults", false, "leave out the persona's and the built-in default arguments")
+	flags.BoolVar(&l.forceSwap, "force-swap", false, "swap the project's instruction file on disk while the run lasts")
+	flags.BoolVar(&l.forceSwap, "no-unshare", false, "")
+	flags.Lookup("no-unshare").Hidden = true
+	flags.StringVar(&l.harness, "tool", "", "name the `HARNESS` with a flag")
+	flags.StringVar(&l.user, "user", "", "run as the user `NAME`; only for root outside sudo")
+	flags.BoolVar(&l.dryRun, "dry-run", false, "print the composed instructions and start nothing")
+	flags.BoolVarP(&l.list, "list", "l", false, "list the personas and stacks")
+	flags.BoolVarP(&l.version, "version", "V", false, "show the version")
+	flags.BoolVarP(&l.help, "help", "h", false, "show this text")
+}
+
+func (l *launchLine) addGrant(name string) error {
+	l.access.Grants = append(l.access.Grants, policy.Grant(name))
+	return nil
+}
+
+func (l *launchLine) addPort(text string) error {
+	port, err := strconv.ParseUint(text, 10, 16)
+	if err != nil || port == 0 {
+		return fmt.Errorf("%q is not a port from 1 to 65535", text)
+	}
+	l.access.Network.Publish = append(l.access.Network.Publish, uint16(port))
+	return nil
+}
+
+// scanLaunch reads a launch's arguments from left to right. Our flags count anywhere before "--",
+// except that --help, --version and --list are the harness's once the persona is named. The first
+// two other words are the harness and the persona, unless isStack says that the first stands alone.
+func scanLaunch(args []string, isStack func(string) bool) (launchLine, error) {
+	var line launchLine
+	flags := newFlagSet()
+	line.define(flags)
+	for len(args) > 0 {
+		word := args[0]
+		flag, value, length := readFlag(flags, args)
+		switch {
+		case word == "--":
+			line.args = append(line.args, args[1:]...)
+			return line, nil
+		case flag != nil && (flag.Shorthand == "" || line.persona == ""):
+			if length > len(args) {
+				return line, fmt.Errorf("%s needs a value", word)
+			}
+			if err := flag.Value.Set(value); err != nil {
+				return line, fmt.Errorf("--%s: %w", flag.Name, err)
+			}
+		case isFlag(word) && line.harness == "" && line.persona == "":
+			return line, fmt.Errorf("unknown flag %q; the harness's own flags go after its name", word)
+		case isFlag(word) || line.persona != "":
+			line.args = append(line.args, word)
+		case line.harness == "" && !isStack(word):
+			line.harness = word
+		default:
+			line.persona = word
+		}
+		args = args[length:]
+	}
+	return line, nil
+}
+
+func isFlag(word string) bool { return strings.HasPrefix(word, "-") }
+
+// readFlag looks up the first of args, and says how many words it and its value take.
+func readFlag(flags *pflag.FlagSet, args []string) (flag *pflag.Flag, value string, length int) {
+	name, value, joined := strings.Cut(args[0], "=")
+	if long, ok := strings.CutPrefix(name, "--"); ok {
+		flag = flags.Lookup(long)
+	} else if len(name) == 2 && isFlag(name) {
+		flag = flags.ShorthandLookup(name[1:])
+	}
+	switch {
+	case flag == nil || joined:
+		return flag, value, 1
+	case flag.NoOptDefVal != "":
+		return flag, flag.NoOptDefVal, 1
+	case len(args) > 1:
+		return flag, args[1], 2
+	}
+	return flag, "", 2
+}
+
+// firstWord returns the position of the first argument that is neither a flag nor a launch flag's
+// value, or -1.
+func firstWord(args []string) int {
+	if len(args) > 0 && !isFlag(args[0]) {
+		return 0
+	}
+	flags := newFlagSet()
+	new(launchLine).define(flags)
+	for at := 0; at < len(args) && args[at] != "--"; {
+		if !isFlag(args[at]) {
+			return at
+		}
+		flag, _, length := readFlag(flags, args[at:])
+		if flag == nil {
+			break
+		}
+		at += length
+	}
+	return -1
+}
+
+// shimTool returns "claude" for a program named claude-persona, and "" for one that is no shim.
+func shimTool(program string) string {
+	tool, isShim := strings.CutSuffix(filepath.Base(program), "-persona")
+	if !isShim || tool == "agent" {
+		return ""
+	}
+	return tool
+}
