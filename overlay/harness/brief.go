@@ -1,0 +1,67 @@
+// Package harness tells a coding agent what a persona asks for, by the routes that the agent offers:
+// its arguments, its environment, and files that exist only inside the run.
+package harness
+
+// Brief is what a persona or stack hands to a harness. The policy is in the Plan.
+type Brief struct {
+	Text     string // the composed instructions
+	Rules    []Rule
+	Skills   []Asset
+	Commands []Asset
+
+	// ReplaceProject keeps the project's own instruction file from the model.
+	ReplaceProject bool
+	// ReplacePrompt puts Text in the place of the harness's built-in prompt.
+	ReplacePrompt bool
+
+	// Servers are by name. Those that are disabled, or that policy.mcpServers rules out, are left out.
+	Servers map[string]Server
+
+	Defaults [][]string // the persona's argument lists, the weakest first
+	Args     []string   // the caller's
+
+	// Bypass turns the harness's own permission prompts off, unless an argument chooses a mode.
+	Bypass bool
+
+	// PrivateState names a stack whose conversations are kept apart from the caller's own.
+	PrivateState string
+}
+
+// Rule is one topic of instructions.
+type Rule struct {
+	Name  string   // a file name, with or without ".md"
+	Body  string   // without front matter
+	Paths []string // globs of the files that it is about; none means all
+}
+
+// Asset is one file of a skill or a command.
+type Asset struct {
+	Path       string // below the folder of all skills, or of all commands: "review/SKILL.md", "ship.md"
+	Data       []byte
+	Executable bool
+}
+
+// Transport is how an MCP server is reached.
+type Transport string
+
+// The transports. An empty one is HTTP for a server with a URL, else stdio.
+const (
+	TransportStdio Transport = "stdio"
+	TransportHTTP  Transport = "http"
+	TransportSSE   Transport = "sse"
+)
+
+// Server is an MCP server, with the keys of persona.json.
+type Server struct {
+	Command string            `json:"command,omitzero"`
+	Args    []string          `json:"args,omitzero"`
+	Cwd     string            `json:"cwd,omitzero"`
+	Env     map[string]string `json:"env,omitzero"`
+
+	URL               string            `json:"url,omitzero"`
+	Headers           map[string]string `json:"headers,omitzero"`
+	BearerTokenEnvVar string            `json:"bearerTokenEnvVar,omitzero"`
+
+	Transport Transport `json:"transport,omitzero"`
+	Enabled   *bool     `json:"enabled,omitzero"`
+}
