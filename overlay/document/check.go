@@ -1,0 +1,61 @@
+package document
+
+import (
+	"errors"
+	"sort"
+)
+
+// DecodeChecked decodes a T and runs a check that knows nothing of lines. If that fails, the error
+// is placed at the first value with which it does: the shortest start of the file that fails alike.
+func DecodeChecked[T any](d *Document, check func(T) error) (T, error) {
+	whole, err := Decode[T](d)
+	if err != nil {
+		return whole, err
+	}
+	if err = check(whole); err == nil {
+		return whole, nil
+	}
+	values := d.root.flatten(nil)
+	culprit := sort.Search(len(values)-1, func(last int) bool {
+		left := last + 1
+		start, decodeErr := Decode[T](&Document{root: d.root.first(&left)})
+		if decodeErr != nil {
+			return false
+		}
+		partErr := check(start)
+		return partErr != nil && partErr.Error() == err.Error()
+	})
+	placed := &Error{File: d.file, Line: values[culprit].line, Err: err}
+	if hinted, ok := errors.AsType[hinter](err); ok {
+		placed.Fix = hinted.Hint()
+	}
+	return whole, placed
+}
+
+type hinter interface {
+	error
+	Hint() string
+}
+
+// flatten appends n and all below it, in the file's order.
+func (n *node) flatten(values []*node) []*node {
+	values = append(values, n)
+	for _, child := range n.children {
+		values = child.flatten(values)
+	}
+	return values
+}
+
+// first copies n with as many values as are left, in flatten's order.
+func (n *node) first(left *int) *node {
+	*left--
+	start := *n
+	start.children = nil
+	for _, child := range n.children {
+		if *left == 0 {
+			break
+		}
+		start.children = append(start.children, child.first(left))
+	}
+	return &start
+}

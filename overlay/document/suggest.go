@@ -1,0 +1,63 @@
+package document
+
+import (
+	"fmt"
+	"reflect"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// Suggest words a hint for a name that is none of the known ones.
+func Suggest(name string, known []string) string {
+	if near, ok := Nearest(name, known); ok {
+		return fmt.Sprintf("did you mean %q?", near)
+	}
+	return "choose from " + strings.Join(known, ", ")
+}
+
+// Nearest returns the known name of which name is likely a misspelling.
+func Nearest(name string, known []string) (near string, ok bool) {
+	const longestName = 100
+	if len(name) > longestName {
+		return "", false
+	}
+	best := max(2, len(name)/3) + 1
+	for _, candidate := range known {
+		if distance := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(candidate)); distance < best {
+			near, best, ok = candidate, distance, true
+		}
+	}
+	return near, ok
+}
+
+// suggestKey also knows a key that is spelt right and stands one level too high.
+func suggestKey(key string, fields []Field) string {
+	for _, field := range fields {
+		inner := field.Type
+		if inner.Kind() == reflect.Pointer {
+			inner = inner.Elem()
+		}
+		if inner.Kind() != reflect.Struct {
+			continue
+		}
+		for _, nested := range Fields(inner) {
+			if nested.Key == key {
+				return fmt.Sprintf("move it inside %q", field.Key)
+			}
+		}
+	}
+	return Suggest(key, keysOf(fields))
+}
+
+func listKeys(fields []Field) string {
+	return "its keys are " + strings.Join(keysOf(fields), ", ")
+}
+
+func keysOf(fields []Field) []string {
+	keys := make([]string, len(fields))
+	for i, field := range fields {
+		keys[i] = field.Key
+	}
+	return keys
+}
