@@ -24,6 +24,9 @@ type Plan struct {
 	// ModelHosts are network entries that the harness's own process always reaches.
 	ModelHosts []string `json:"modelHosts"`
 
+	State   HarnessState `json:"state,omitzero"`
+	Helpers []Helper     `json:"helpers,omitzero"`
+
 	// GitConfig is added to the run's system-wide git configuration.
 	GitConfig []GitSetting `json:"gitConfig,omitempty"`
 

@@ -1,0 +1,61 @@
+package policy
+
+// HookSocket is the name, in RunDir, of the socket through which a harness's hooks reach the supervisor.
+const HookSocket = "hook.sock"
+
+// HarnessState says how a harness's login, settings and history relate to the host's.
+type HarnessState struct {
+	// Folders are made on the host, as the caller, before the run is built.
+	Folders []string `json:"folders,omitzero"`
+
+	Copies []Copy  `json:"copies,omitzero"`
+	Guards []Guard `json:"guards,omitzero"`
+
+	// Private are files and folders, inside, that only the harness's own process may read or change.
+	Private []string `json:"private,omitzero"`
+}
+
+// CopyKind says what becomes of a run's changes to a Copy.
+type CopyKind string
+
+const (
+	// CopyLogin is kept equal to the host's file, in both directions, while the run lives.
+	CopyLogin CopyKind = "login"
+	// CopySettings gives only its harmless keys back to the host.
+	CopySettings CopyKind = "settings"
+)
+
+// Copy is a run's private copy of a host file, in a MountTemp. Either may be missing.
+// The Plan's File at Path, if any, is what the run starts with.
+type Copy struct {
+	Kind CopyKind `json:"kind"`
+	Path string   `json:"path"`
+	Host string   `json:"host"`
+
+	// Harmless are the settings that go back to the host, each as a path of keys.
+	Harmless [][]string `json:"harmless,omitzero"`
+	// Bookkeeping marks a file that the harness rewrites by itself. Its other changes are dropped, not held.
+	Bookkeeping bool `json:"bookkeeping,omitzero"`
+	// Refuse are strings that keep a login from going back, because they make it run a program.
+	Refuse []string `json:"refuse,omitzero"`
+}
+
+// Guard narrows a MountHistory that has to be a harness's real folder, because a database lies in it.
+// Deeper mounts are not affected.
+type Guard struct {
+	Dir string `json:"dir"`
+	// Names are the entries of Dir that may change, and only by the harness's own process.
+	// Nothing else in or below Dir may, and they may not become links.
+	Names []string `json:"names"`
+}
+
+// Helper is a program that a harness starts for its own work, so it may start where bash is denied.
+// It counts only when the harness itself starts it.
+type Helper struct {
+	// Program is an absolute path, or a name that matches the executable's base name.
+	Program string `json:"program"`
+	// Args, unless nil, are the only arguments that it may have after its name.
+	Args []string `json:"args,omitzero"`
+	// Tree lets it start other programs in turn, as an MCP server behind npx does.
+	Tree bool `json:"tree,omitzero"`
+}
