@@ -32,7 +32,8 @@ type Access struct {
 // Exec is an attempt to start a program.
 type Exec struct {
 	Path      string // the executable as the caller named it, made absolute
+	File      string // Path with its symlinks resolved, where that is known
 	Argv      []string
 	Dir       string
-	ByHarness bool // the harness starts it directly
+	ByHarness bool // the harness starts it directly, in a child or in its own place
 }

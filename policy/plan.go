@@ -55,6 +55,9 @@ type Places struct {
 	Workspace string   `json:"workspace"`
 	GitDirs   []string `json:"gitDirs"` // the workspace's git directory, then its common directory if that differs
 	State     string   `json:"state"`   // the caller's logs, journals and trust records; never visible inside
+
+	// Binary is the host's ack-run, which root runs again later. No run may change it.
+	Binary string `json:"binary,omitempty"`
 }
 
 // RunDir is the read-only folder, inside, that holds what ack-run hands to the harness.

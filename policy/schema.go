@@ -58,4 +58,8 @@ type Layers struct {
 	// Flags only adds access: it beats the persona's deny lists, never root's, and its allow
 	// lists do not close anything.
 	Flags Policy `json:"flags,omitzero"`
+
+	// Links maps the fixed beginning of a path pattern to its real path, where a symlink makes the
+	// two differ. Resolve fills it.
+	Links map[string]string `json:"links,omitzero"`
 }
