@@ -56,7 +56,7 @@ func (c *Caller) adopt(account *user.User) error {
 	if err != nil {
 		return fmt.Errorf("look up the groups of %q: %w", account.Username, err)
 	}
-	ids := numbers(account.Uid+" "+account.Gid+" "+strings.Join(groups, " "))
+	ids := numbers(account.Uid + " " + account.Gid + " " + strings.Join(groups, " "))
 	c.UID, c.GID, c.Groups = ids[0], ids[1], ids[2:]
 	c.Env["HOME"], c.Env["USER"], c.Env["LOGNAME"] = account.HomeDir, account.Username, account.Username
 	return nil
@@ -65,7 +65,7 @@ func (c *Caller) adopt(account *user.User) error {
 // beforeSudo undoes sudo: the sudo process still has the caller's environment, and the process that
 // started it their groups and umask. Where either is gone, the user database stands in.
 func beforeSudo(caller Caller) (Caller, error) {
-	ids := numbers(caller.Env["SUDO_UID"]+" "+caller.Env["SUDO_GID"])
+	ids := numbers(caller.Env["SUDO_UID"] + " " + caller.Env["SUDO_GID"])
 	if len(ids) != 2 {
 		return Caller{}, errors.New("SUDO_UID and SUDO_GID must both be numbers")
 	}

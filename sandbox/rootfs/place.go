@@ -1,0 +1,199 @@
+package rootfs
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"ack-run/policy"
+)
+
+// creator says who may make entries in a mount while the tree is built.
+type creator int
+
+const (
+	byNobody creator = iota // the host's folders
+	byRoot
+	byCaller
+)
+
+// part is one mount of the tree.
+type part struct {
+	path  string
+	tree  func() (int, error) // makes the detached mount
+	owner creator
+	temp  bool // starts empty in each run
+	hides bool // covers its path with something empty
+}
+
+// partAt returns the topmost attached mount that holds the entry at path.
+func (b *builder) partAt(path string) part {
+	for _, p := range slices.Backward(b.parts) {
+		if p.path != path && policy.Within(path, p.path) {
+			return p
+		}
+	}
+	return b.parts[0]
+}
+
+func (b *builder) attach(p part) error {
+	if p.hides {
+		return b.hide(p.path)
+	}
+	tree, err := p.tree()
+	if err != nil {
+		return err
+	}
+	defer unix.Close(tree)
+	target, err := b.ensure(p.path, isDir(tree))
+	if err != nil {
+		return err
+	}
+	defer unix.Close(target)
+	b.parts = append(b.parts, p)
+	return move(tree, target)
+}
+
+func (b *builder) hide(path string) error {
+	target, err := OpenIn(b.root, path, unix.O_PATH, 0)
+	if errors.Is(err, unix.ENOENT) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	cover := emptyFile
+	if isDir(target) {
+		cover = emptyDir
+	}
+	tree, err := bind(unix.AT_FDCWD, cover, readOnly)
+	if err != nil {
+		return err
+	}
+	return move(tree, target)
+}
+
+// ensure opens the folder or file at path, making it and its parents where that is permitted.
+func (b *builder) ensure(path string, dir bool) (int, error) {
+	fd, err := OpenIn(b.root, path, unix.O_PATH, 0)
+	if err == nil && isDir(fd) == dir {
+		return fd, nil
+	}
+	if b.partAt(path).owner == byNobody {
+		return -1, cmp.Or(err, error(unix.ENOTDIR))
+	}
+	err = b.create(path, func(parent int, name string) error {
+		// What an earlier run left in the way: a symlink, or the wrong kind of entry.
+		if dir {
+			_ = unix.Unlinkat(parent, name, 0)
+			return unix.Mkdirat(parent, name, 0o755)
+		}
+		_ = os.RemoveAll(byDescriptor(parent) + "/" + name)
+		return unix.Mknodat(parent, name, unix.S_IFREG|0o644, 0)
+	})
+	if err != nil && !errors.Is(err, unix.EEXIST) { // a run starting at the same time got there first
+		return -1, err
+	}
+	return OpenIn(b.root, path, unix.O_PATH, 0)
+}
+
+// create calls build with the parent of path, acting as whoever makes entries there.
+func (b *builder) create(path string, build func(parent int, name string) error) error {
+	parent, err := b.ensure(filepath.Dir(path), true)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(parent)
+	if b.partAt(path).owner == byCaller {
+		// These calls cannot fail for root, and act on this thread alone.
+		_, _ = unix.Setfsgid(b.GID), unix.Setfsuid(b.UID)
+		defer func() { _, _ = unix.Setfsuid(0), unix.Setfsgid(0) }()
+	}
+	return build(parent, filepath.Base(path))
+}
+
+// writeEtc fills the layer that lies over the host's /etc, which must be done before it is mounted.
+func (b *builder) writeEtc() error {
+	// os.Root, because one File may be a symlink on the way to another.
+	layer, err := os.OpenRoot(etcAdditions)
+	if err != nil {
+		return err
+	}
+	defer layer.Close()
+	for _, file := range b.Files {
+		name, inEtc := strings.CutPrefix(file.Path, "/etc/")
+		if !inEtc {
+			continue
+		}
+		if err = layer.MkdirAll(filepath.Dir(name), 0o755); err == nil && file.Link != "" {
+			err = layer.Symlink(file.Link, name)
+		} else if err == nil {
+			err = layer.WriteFile(name, file.Data, os.FileMode(modeOf(file)|0o444))
+		}
+		if err != nil {
+			return fmt.Errorf("write %q: %w", file.Path, err)
+		}
+	}
+	return nil
+}
+
+func modeOf(file policy.File) uint32 { return uint32(cmp.Or(file.Mode.Perm(), 0o644)) }
+
+func (b *builder) placeFiles() error {
+	for _, file := range b.Files {
+		if strings.HasPrefix(file.Path, "/etc/") {
+			continue
+		}
+		if err := b.place(file); err != nil {
+			return fmt.Errorf("write %q: %w", file.Path, err)
+		}
+	}
+	return nil
+}
+
+func (b *builder) place(file policy.File) error {
+	holder := b.partAt(file.Path)
+	switch {
+	case file.Link != "" && holder.owner == byNobody:
+		return nil // the host's own entry is there
+	case file.Link != "":
+		return b.create(file.Path, func(parent int, name string) error { return link(file.Link, parent, name) })
+	case holder.temp:
+		return b.create(file.Path, func(parent int, name string) error { return write(parent, name, file.Data, modeOf(file)) })
+	case holder.owner == byRoot:
+		return b.create(file.Path, func(parent int, name string) error { return write(parent, name, file.Data, modeOf(file)|0o444) })
+	default:
+		source := b.scratchName()
+		if err := write(unix.AT_FDCWD, source, file.Data, modeOf(file)|0o444); err != nil {
+			return err
+		}
+		return b.attach(part{path: file.Path, tree: func() (int, error) { return bind(unix.AT_FDCWD, source, readOnly) }})
+	}
+}
+
+func link(target string, parent int, name string) error {
+	path := byDescriptor(parent) + "/" + name
+	if current, _ := os.Readlink(path); current == target {
+		return nil
+	}
+	_ = os.Remove(path) // a folder with content stays: it may be a mount's parent, or an earlier run's work
+	if err := unix.Symlinkat(target, parent, name); !errors.Is(err, unix.EEXIST) {
+		return err
+	}
+	return nil
+}
+
+func write(parent int, name string, data []byte, mode uint32) error {
+	fd, err := unix.Openat(parent, name, unix.O_WRONLY|unix.O_CREAT|unix.O_TRUNC|unix.O_NOFOLLOW|unix.O_CLOEXEC, mode)
+	if err != nil {
+		return err
+	}
+	file := os.NewFile(uintptr(fd), name)
+	_, err = file.Write(data)
+	return errors.Join(err, file.Close())
+}

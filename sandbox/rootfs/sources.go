@@ -1,0 +1,68 @@
+package rootfs
+
+import (
+	"fmt"
+	"io/fs"
+
+	"golang.org/x/sys/unix"
+
+	"ack-run/policy"
+)
+
+// sources are the host's files that a run shows, by host path, opened with the caller's rights.
+type sources map[string]int
+
+func openSources(spec Spec) (sources, error) {
+	host, err := unix.Open("/", unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	opened := sources{}
+	for _, mount := range spec.Mounts {
+		if mount.Kind == policy.MountTemp || mount.Kind == policy.MountHidden {
+			continue
+		}
+		paths := []string{mount.HostPath()}
+		if mount.Kind == policy.MountCache {
+			paths = append(paths, lowerOf(mount, spec.Home))
+		}
+		for _, path := range paths {
+			if _, done := opened[path]; done {
+				continue
+			}
+			if opened[path], err = OpenIn(host, path, unix.O_PATH, 0); err != nil {
+				return nil, &fs.PathError{Op: "show", Path: path, Err: err}
+			}
+		}
+	}
+	return opened, nil
+}
+
+// lowerOf names the folder whose overlay serves a cache. One overlay of the whole home serves
+// nearly all, as each overlay costs a launch about a millisecond.
+func lowerOf(cache policy.Mount, home string) string {
+	if policy.Within(cache.HostPath(), home) {
+		return home
+	}
+	return cache.HostPath()
+}
+
+// ownedBy refuses another's folder as a cache: overlayfs reads its layers with root's capabilities.
+func (s sources) ownedBy(path string, uid int) error {
+	var info unix.Stat_t
+	if err := unix.Fstat(s[path], &info); err != nil {
+		return err
+	}
+	if int(info.Uid) != uid {
+		return fmt.Errorf("%q belongs to user %d, not to the caller", path, info.Uid)
+	}
+	return nil
+}
+
+// sameMount reports whether an overlay of lower shows path: it does not see what is mounted inside.
+func (s sources) sameMount(path, lower string) bool {
+	var a, b unix.Statx_t
+	return unix.Statx(s[path], "", unix.AT_EMPTY_PATH, unix.STATX_MNT_ID, &a) == nil &&
+		unix.Statx(s[lower], "", unix.AT_EMPTY_PATH, unix.STATX_MNT_ID, &b) == nil &&
+		a.Mnt_id == b.Mnt_id && a.Dev_major == b.Dev_major && a.Dev_minor == b.Dev_minor
+}

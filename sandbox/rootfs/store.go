@@ -1,0 +1,123 @@
+package rootfs
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+// StoreDir holds, for each user and project, the private home and the changes made to caches.
+// Only root can enter it, so nobody can tamper with an overlay's layers.
+const StoreDir = "/var/lib/ack-run"
+
+// cleanStamp is written, and not synced, when a run ends. Overlays are volatile, because syncing one
+// takes hundreds of milliseconds. The kernel writes dirty files back oldest first, so a stamp that is
+// whole after a reboot vouches for what was written before it.
+const cleanStamp = "clean\n"
+
+func digest(path string) string {
+	sum := sha256.Sum256([]byte(path))
+	return hex.EncodeToString(sum[:12])
+}
+
+// openStore returns the project's folder in the store, with the private home in it.
+func openStore(spec Spec) (string, error) {
+	project := filepath.Join(StoreDir, strconv.Itoa(spec.UID), digest(spec.Workspace))
+	if err := os.MkdirAll(project, 0o700); err != nil {
+		return "", err
+	}
+	home := filepath.Join(project, "home")
+	if err := os.Mkdir(home, 0o700); err == nil {
+		// For whoever looks through the store to free space.
+		if err := os.WriteFile(filepath.Join(project, "workspace"), []byte(spec.Workspace+"\n"), 0o600); err != nil {
+			return "", err
+		}
+	} else if !errors.Is(err, fs.ErrExist) {
+		return "", err
+	}
+	return project, errors.Join(os.Lchown(home, spec.UID, spec.GID), os.Chmod(home, 0o700))
+}
+
+// slot is a set of overlay upper layers. Runs at the same time need one each.
+type slot struct {
+	dir   string
+	lock  *os.File // held for the life of the run
+	clean *os.File
+}
+
+func takeSlot(project string) (*slot, error) {
+	for number := 0; ; number++ {
+		dir := filepath.Join(project, "cache-"+strconv.Itoa(number))
+		lock, err := os.OpenFile(dir+".lock", os.O_RDWR|os.O_CREATE, 0o600)
+		if err != nil {
+			return nil, err
+		}
+		if err = unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); err == nil {
+			taken := &slot{dir: dir, lock: lock}
+			return taken, taken.begin()
+		}
+		lock.Close()
+		if !errors.Is(err, unix.EWOULDBLOCK) {
+			return nil, err
+		}
+	}
+}
+
+// begin discards layers that a crash of the machine may have torn, and marks the slot as in use.
+func (s *slot) begin() error {
+	boot, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	if err != nil {
+		return err
+	}
+	// A symlink's target is metadata: it reaches the disk in order with the layers' own entries.
+	inUse, clean := s.dir+".boot", s.dir+".clean"
+	if last, _ := os.Readlink(inUse); last != string(boot) {
+		if stamp, _ := os.ReadFile(clean); string(stamp) != cleanStamp {
+			if err := os.RemoveAll(s.dir); err != nil {
+				return err
+			}
+		}
+		if err := errors.Join(os.RemoveAll(inUse), os.Symlink(string(boot), inUse)); err != nil {
+			return err
+		}
+	}
+	if err := os.RemoveAll(clean); err != nil {
+		return err
+	}
+	s.clean, err = os.OpenFile(clean, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	return err
+}
+
+// end needs no privilege.
+func (s *slot) end() error {
+	_, err := s.clean.WriteString(cleanStamp)
+	return err
+}
+
+// overlay returns a detached mount that shows lower and keeps its changes in the slot.
+func (s *slot) overlay(lowerPath string, lower int) (int, error) {
+	layer := filepath.Join(s.dir, digest(lowerPath))
+	upper, work := filepath.Join(layer, "upper"), filepath.Join(layer, "work")
+	var info unix.Stat_t
+	err := errors.Join(unix.Fstat(lower, &info), os.MkdirAll(upper, 0o700), os.MkdirAll(work, 0o700),
+		os.Lchown(upper, int(info.Uid), int(info.Gid)),
+		os.RemoveAll(filepath.Join(work, "work", "incompat"))) // the last run's volatile marker
+	if err != nil {
+		return -1, err
+	}
+	// With redirect_dir a host folder can be renamed, as package managers do when they upgrade.
+	// The other features would tie the upper layer to a lower one that the host keeps changing.
+	mount, err := newMount("overlay", writable, "lowerdir="+byDescriptor(lower), "upperdir="+upper, "workdir="+work,
+		"volatile", "redirect_dir=on", "index=off", "metacopy=off", "xino=off")
+	if err != nil {
+		return -1, fmt.Errorf("%w (%s must be on a local file system such as ext4, xfs or btrfs)", err, StoreDir)
+	}
+	return mount, nil
+}
