@@ -5,7 +5,7 @@ RUN ?= .
 GO := scripts/with-tools go
 export CGO_ENABLED := 0
 
-.PHONY: build generate lint unit
+.PHONY: build generate lint unit mock e2e
 
 build:
 	@scripts/setup build
@@ -25,3 +25,11 @@ lint:
 unit:
 	@scripts/setup build
 	$(GO) test -trimpath -run '$(value RUN)' $(PKG)
+
+mock:
+	@scripts/setup build
+	$(GO) build -trimpath -o bin/mock ./scripts/mock/cmd/mock
+
+e2e: build mock
+	@scripts/setup host harnesses
+	scripts/test-e2e '$(value RUN)' $(ARGS)
