@@ -27,6 +27,9 @@ type Plan struct {
 	State   HarnessState `json:"state,omitzero"`
 	Helpers []Helper     `json:"helpers,omitzero"`
 
+	// HarnessEnv names the variables that the harness needs although they look secret. A name may hold "*".
+	HarnessEnv []string `json:"harnessEnv,omitempty"`
+
 	// GitConfig is added to the run's system-wide git configuration.
 	GitConfig []GitSetting `json:"gitConfig,omitempty"`
 
