@@ -1,0 +1,138 @@
+package view
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"ack-run/policy"
+)
+
+// builder adds to a Plan. What is in the Plan already, from the harness's adapter, stays as it is.
+type builder struct {
+	host
+	plan   *policy.Plan
+	places policy.Places
+	env    policy.Env // becomes the run's
+	uid    uint32
+
+	// untrusted are the folders that an earlier run may have written. Nothing found in them widens the view.
+	untrusted []string
+	stores    []string // credentialStores, resolved
+	links     map[string]string
+}
+
+// Build completes a Plan with what the run sees: mounts, links, the program's path, git's identity
+// and the environment.
+func Build(plan *policy.Plan) error {
+	b := &builder{
+		host: host{}, plan: plan, places: plan.Places, env: maps.Clone(plan.Command.Env),
+		uid: uint32(os.Getuid()), links: map[string]string{},
+	}
+	// The first to show a path decides how, so the policy comes before the defaults.
+	if err := b.showPolicy(); err != nil {
+		return err
+	}
+	if err := b.enterDir(); err != nil {
+		return err
+	}
+	b.showSystem()
+	b.showToolchains()
+	b.showPath()
+	if err := b.showProgram(); err != nil {
+		return err
+	}
+	b.showNamedFiles()
+	b.showToolSettings()
+	b.configureGit()
+	b.configureNpm()
+	b.keepPathInLoginShells()
+	b.hideState()
+	b.addLinks()
+	b.repairFolderVariables()
+	b.filterEnv()
+	plan.Command.Env = b.env
+	slices.SortStableFunc(plan.Mounts, func(x, y policy.Mount) int { return cmp.Compare(x.Path, y.Path) })
+	return nil
+}
+
+// showPolicy mounts the workspace, its git directories and the paths that the policy names.
+func (b *builder) showPolicy() error {
+	mounts := policyMounts(b.plan)
+	b.untrusted = append([]string{b.places.Workspace}, b.places.GitDirs...)
+	for _, mount := range mounts {
+		if mount.Kind == policy.MountWritable {
+			b.untrusted = append(b.untrusted, b.resolveMissing(mount.Path))
+		}
+	}
+	for _, mount := range mounts {
+		found, err := b.resolve(mount.Path)
+		if errors.Is(err, fs.ErrNotExist) {
+			if mount.Kind == policy.MountWritable && !b.isUntrusted(filepath.Dir(mount.Path)) {
+				b.plan.Warnings = append(b.plan.Warnings, fmt.Sprintf("%q does not exist: create it first to let a run write there", mount.Path))
+			}
+			continue
+		} else if err != nil {
+			return fmt.Errorf("a path of the policy: %w", err)
+		}
+		if link := b.planted(found); link != "" {
+			return fmt.Errorf("refused to show %q: the symlink %q leads out of a folder that runs can write. "+
+				"If you mean %q, name that path", mount.Path, link, found.path)
+		}
+		mount.Path = found.path
+		b.addPolicyMount(mount)
+		b.keepLinks(found)
+	}
+	return nil
+}
+
+// addPolicyMount lets writable win where two spellings lead to one path.
+func (b *builder) addPolicyMount(mount policy.Mount) {
+	i := slices.IndexFunc(b.plan.Mounts, func(m policy.Mount) bool { return m.Path == mount.Path })
+	if i < 0 {
+		b.plan.Mounts = append(b.plan.Mounts, mount)
+	} else if b.plan.Mounts[i].Kind == policy.MountReadOnly && mount.Kind == policy.MountWritable {
+		b.plan.Mounts[i] = mount
+	}
+}
+
+// enterDir keeps the caller's spellings of the home and the current folder working.
+func (b *builder) enterDir() error {
+	dir, err := b.resolve(cmp.Or(b.plan.Command.Dir, b.places.Workspace))
+	if err != nil {
+		return err
+	}
+	b.plan.Command.Dir = dir.path
+	b.keepLinks(dir)
+	if spelled, err := b.resolve(b.env["PWD"]); err == nil && spelled.path == dir.path {
+		b.keepLinks(spelled)
+	} else {
+		b.env["PWD"] = dir.path
+	}
+	if home, err := b.resolve(b.env["HOME"]); err == nil {
+		b.keepLinks(home)
+	}
+	return nil
+}
+
+// hideState covers the logs and journals where a mount would show them.
+func (b *builder) hideState() {
+	if b.isShown(b.places.State) {
+		b.plan.Mounts = append(b.plan.Mounts, policy.Mount{Kind: policy.MountHidden, Path: b.places.State})
+	}
+}
+
+func policyMounts(plan *policy.Plan) []policy.Mount {
+	mounts := []policy.Mount{{Kind: policy.MountWritable, Path: plan.Places.Workspace}}
+	for _, dir := range plan.Places.GitDirs {
+		if !within(dir, plan.Places.Workspace) {
+			mounts = append(mounts, policy.Mount{Kind: policy.MountWritable, Path: dir})
+		}
+	}
+	return mounts
+}

@@ -1,0 +1,87 @@
+package view
+
+import (
+	"fmt"
+	"maps"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"ack-run/policy"
+)
+
+// hostVariables lead to sockets and programs of the host, which a run cannot reach.
+var hostVariables = []string{
+	"SSH_AUTH_SOCK", "SSH_AGENT_PID", "SSH_ASKPASS*", "GPG_AGENT_INFO", "GPG_TTY", "GNOME_KEYRING_*", "KRB5CCNAME",
+	"DBUS_*", "DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "ICEAUTHORITY", "SESSION_MANAGER", "PULSE_SERVER", "*SOCK", "*_SOCKET",
+	"DOCKER_HOST", "DOCKER_CONTEXT", "CONTAINER_HOST", "TMUX", "TMUX_PANE", "STY", "ZELLIJ*", "KITTY_LISTEN_ON", "NVIM",
+	"NVIM_LISTEN_ADDRESS", "VSCODE_IPC_HOOK*", "VSCODE_GIT_*", "GIT_ASKPASS", "WSL_INTEROP", "JOURNAL_STREAM", "LISTEN_*",
+	"SUDO_*",
+
+	// The supervisor applies the proxy, after the policy.
+	"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "FTP_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "ftp_proxy", "no_proxy",
+}
+
+func matchesAny(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		if !strings.ContainsAny(pattern, "*?[") {
+			return pattern == name
+		}
+		matched, _ := path.Match(pattern, name)
+		return matched
+	})
+}
+
+// passes decides on one variable, from the strongest rule to the weakest.
+func passes(plan *policy.Plan, name, value string) bool {
+	layers := &plan.Layers
+	switch {
+	case matchesAny(layers.Root.Env.Deny, name):
+		return false
+	case matchesAny(layers.Flags.Env.Allow, name):
+		return true
+	case matchesAny(layers.Persona.Env.Deny, name):
+		return false
+	case matchesAny(layers.Persona.Env.Allow, name), matchesAny(layers.Root.Env.Allow, name),
+		matchesAny(plan.HarnessEnv, name), strings.HasPrefix(name, "AGENT_PERSONA_"):
+		return true
+	case strings.HasPrefix(name, "GIT_CONFIG_KEY_"):
+		return !holdsSecret(value)
+	}
+	return !matchesAny(hostVariables, name) && !isSecretName(name) && !holdsSecret(value) && !strings.HasPrefix(value, "unix:")
+}
+
+func (b *builder) filterEnv() {
+	withheldGitSetting := false
+	maps.DeleteFunc(b.env, func(name, value string) bool {
+		withheld := !passes(b.plan, name, value)
+		withheldGitSetting = withheldGitSetting || withheld && strings.HasPrefix(name, "GIT_CONFIG_")
+		return withheld
+	})
+	if withheldGitSetting {
+		delete(b.env, "GIT_CONFIG_COUNT") // git stops at a gap in the numbered settings
+	}
+}
+
+// repairFolderVariables leaves no variable naming a folder that programs expect to write and cannot.
+func (b *builder) repairFolderVariables() {
+	for _, name := range []string{"TMPDIR", "TMP", "TEMP", "GOTMPDIR"} {
+		if found, err := b.resolve(b.env[name]); err == nil && b.mountAt(found.path).Kind == policy.MountWritable {
+			b.env[name] = found.path
+		} else if b.env[name] != "" {
+			b.env[name] = "/tmp"
+		}
+	}
+	for _, name := range []string{"XDG_CONFIG_HOME", "XDG_STATE_HOME"} {
+		dir := b.resolveMissing(filepath.Join("/", b.env[name]))
+		if b.mountAt(dir).Kind == policy.MountHidden && !within(dir, policy.RunDir) {
+			delete(b.env, name)
+		}
+	}
+	runtime := fmt.Sprintf("/run/user/%d", b.uid)
+	b.env["XDG_RUNTIME_DIR"] = runtime
+	if b.mountAt(runtime).Path != runtime {
+		b.add(policy.Mount{Kind: policy.MountTemp, Path: runtime})
+	}
+}

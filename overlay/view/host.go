@@ -1,0 +1,113 @@
+package view
+
+import (
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"ack-run/policy"
+)
+
+const (
+	maxLinks    = 40      // the kernel's own limit for one path
+	maxSettings = 1 << 20 // bytes of a settings or pointer file
+)
+
+// host looks at the host's files, and asks the kernel about each name only once.
+type host map[string]node
+
+type node struct {
+	mode uint32
+	uid  uint32
+	link string
+	err  error
+}
+
+func (h host) lstat(path string) node {
+	found, known := h[path]
+	if !known {
+		var stat unix.Stat_t
+		found.err = unix.Lstat(path, &stat)
+		found.mode, found.uid = stat.Mode, stat.Uid
+		if found.is(unix.S_IFLNK) {
+			found.link, found.err = os.Readlink(path)
+		}
+		h[path] = found
+	}
+	return found
+}
+
+func (n node) is(kind uint32) bool { return n.err == nil && n.mode&unix.S_IFMT == kind }
+
+// target is where a path leads.
+type target struct {
+	node
+	path  string        // holds no symlink
+	links []policy.File // the symlinks on the way
+}
+
+// resolve follows every symlink in an absolute path.
+func (h host) resolve(path string) (target, error) {
+	found := target{path: "/"}
+	for rest := path; rest != ""; {
+		var name string
+		name, rest, _ = strings.Cut(rest, "/")
+		if name == "" {
+			continue
+		}
+		next := filepath.Join(found.path, name)
+		switch entry := h.lstat(next); {
+		case entry.err != nil:
+			return target{}, &fs.PathError{Op: "find", Path: path, Err: entry.err}
+		case entry.link == "":
+			found.path = next
+		case len(found.links) == maxLinks:
+			return target{}, &fs.PathError{Op: "find", Path: path, Err: unix.ELOOP}
+		default:
+			found.links = append(found.links, policy.File{Path: next, Link: entry.link})
+			rest = entry.link + "/" + rest
+			if filepath.IsAbs(entry.link) {
+				found.path = "/"
+			}
+		}
+	}
+	found.node = h.lstat(found.path)
+	return found, nil
+}
+
+func (h host) exists(path string) bool {
+	_, err := h.resolve(path)
+	return err == nil
+}
+
+// readSmall reads a regular file that may be anything: a pipe does not block it, nor a huge file fill the memory.
+func readSmall(path string) ([]byte, error) {
+	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() || info.Size() > maxSettings {
+		return nil, fmt.Errorf("read %q: not a regular file of at most %d bytes", path, maxSettings)
+	}
+	return io.ReadAll(io.LimitReader(file, maxSettings))
+}
+
+// within reports whether path is dir or lies below it. Both are clean and absolute.
+func within(path, dir string) bool {
+	rest, ok := strings.CutPrefix(path, dir)
+	return ok && (rest == "" || rest[0] == '/' || dir == "/")
+}
+
+// from makes path absolute, without cleaning it: ".." after a symlink is for resolve to follow.
+func from(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return dir + "/" + path
+}

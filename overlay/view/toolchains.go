@@ -1,0 +1,151 @@
+package view
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"ack-run/policy"
+)
+
+// toolFolder is a folder in which a tool keeps programs or downloads.
+type toolFolder struct {
+	variable string // moves the folder
+	home     string // where it lies otherwise, below the home
+	programs string // the parts that hold programs, parted by spaces; "." is the whole folder
+	caches   string // the parts that the tool can fetch or build again
+}
+
+// toolFolders names only parts where the whole would hold a credential or a history.
+var toolFolders = []toolFolder{
+	{"XDG_CACHE_HOME", ".cache", "ms-playwright puppeteer Cypress node/corepack",
+		"go-build pip uv yarn pnpm node-gyp deno pypoetry/cache pypoetry/artifacts composer coursier zig huggingface/hub"},
+	{"XDG_DATA_HOME", ".local/share", "uv/python uv/tools pipx pnpm mise fnm gem/ruby", ""},
+	{"", ".local", "bin lib pipx", ""},
+
+	{"NVM_DIR", ".nvm", ".", ""},
+	{"FNM_DIR", ".fnm", ".", ""},
+	{"VOLTA_HOME", ".volta", ".", ""},
+	{"NODENV_ROOT", ".nodenv", ".", ""},
+	{"npm_config_cache", ".npm", "", "_cacache _npx"},
+	{"BUN_INSTALL", ".bun", "bin install/global", "install/cache"},
+	{"DENO_INSTALL", ".deno", "bin", ""},
+	{"", ".yarn", "bin", "berry/cache"},
+	{"", ".config/yarn", "global", ""},
+
+	{"GOPATH", "go", "bin", "pkg"},
+	{"GOMODCACHE", "", "", "."},
+	{"GOCACHE", "", "", "."},
+	{"GOROOT", "", ".", ""},
+
+	{"CARGO_HOME", ".cargo", "bin", "registry git"},
+	{"RUSTUP_HOME", ".rustup", ".", ""},
+
+	{"PYENV_ROOT", ".pyenv", ".", ""},
+	{"VIRTUAL_ENV", "", ".", ""},
+	{"CONDA_PREFIX", "", ".", ""},
+	{"PIP_CACHE_DIR", "", "", "."},
+	{"UV_CACHE_DIR", "", "", "."},
+
+	{"JAVA_HOME", "", ".", ""},
+	{"SDKMAN_DIR", ".sdkman", "candidates", ""},
+	{"", ".m2", "wrapper", "repository"},
+	{"GRADLE_USER_HOME", ".gradle", "wrapper jdks", "caches/modules-2"},
+	{"", ".ivy2", "", "cache"},
+	{"ANDROID_HOME", "", ".", ""},
+
+	{"RBENV_ROOT", ".rbenv", ".", ""},
+	{"", ".rvm", ".", ""},
+	{"", ".gem", "ruby", ""},
+	{"ASDF_DATA_DIR", ".asdf", ".", ""},
+	{"", ".dotnet", "dotnet host packs sdk sdk-manifests shared templates tools", ""},
+	{"", ".nuget", "", "packages"},
+	{"PUB_CACHE", ".pub-cache", "bin", "hosted"},
+	{"", ".ghcup", ".", ""},
+	{"", ".cabal", "bin store", "packages"},
+	{"OPAMROOT", ".opam", ".", ""},
+	{"ELAN_HOME", ".elan", ".", ""},
+}
+
+func (b *builder) showToolchains() {
+	for _, folder := range toolFolders {
+		root, _, _ := strings.Cut(b.env[folder.variable], ":")
+		if filepath.IsAbs(root) {
+			b.makeRoom(folder, filepath.Clean(root))
+		} else if root = b.places.Home + "/" + folder.home; folder.home == "" {
+			continue
+		}
+		for part := range strings.FieldsSeq(folder.programs) {
+			b.showTools(root + "/" + part)
+		}
+		// A cache that cannot be written fails the build that an empty one would let pass.
+		for part := range strings.FieldsSeq(folder.caches) {
+			if found, ok := b.find(root + "/" + part); ok && b.canCache(found) {
+				b.show(policy.MountCache, root+"/"+part)
+			}
+		}
+	}
+}
+
+// makeRoom gives a tool somewhere to write when a variable moves its folder out of the home.
+func (b *builder) makeRoom(folder toolFolder, root string) {
+	found, exists := b.find(root)
+	dir := b.resolveMissing(root)
+	whole := folder.programs == "." || folder.caches == "." && exists && b.canCache(found)
+	if whole || b.isUntrusted(dir) || within(dir, b.places.Home) || b.isOffLimits(dir) || isSystemTop(dir) ||
+		isProvided(dir) || b.mountAt(dir).Path == dir || b.planted(found) != "" {
+		return
+	}
+	if !exists && b.isShown(dir) {
+		delete(b.env, folder.variable) // there is nothing to mount on, so the tool falls back to the home
+		return
+	}
+	b.keepLinks(found)
+	b.add(policy.Mount{Kind: policy.MountTemp, Path: dir})
+}
+
+// showTools shows a folder of programs. In the home it looks writable; elsewhere it belongs to the system.
+func (b *builder) showTools(path string) {
+	found, ok := b.find(path)
+	if !ok {
+		return
+	}
+	kind := policy.MountReadOnly
+	if within(found.path, b.places.Home) {
+		kind = policy.MountCache
+	}
+	b.show(kind, path)
+}
+
+// showPath shows the folders on PATH, and the installation that each belongs to.
+func (b *builder) showPath() {
+	for _, dir := range filepath.SplitList(b.env["PATH"]) {
+		found, ok := b.find(dir)
+		if !ok {
+			continue
+		}
+		if prefix := b.installation(found.path); prefix != "" {
+			b.showTools(prefix)
+			b.hideSettingsWithSecrets(prefix)
+		}
+		b.showTools(dir)
+	}
+}
+
+// installationMarks tell a toolchain's prefix from a project that happens to have a bin folder.
+var installationMarks = []string{
+	"lib/node_modules", "pyvenv.cfg", "conda-meta", "pkg/tool", "lib/modules", "lib/rustlib", "lib/pkgconfig",
+	"lib/ruby", "lib/perl5", "lib/gcc", "lib/clang", "libexec", "bin/cache/dart-sdk", "bin/m2.conf", "init.d/readme.txt",
+}
+
+// installation returns the prefix whose programs lie in bin, or "".
+func (b *builder) installation(bin string) string {
+	prefix := filepath.Dir(bin)
+	if name := filepath.Base(bin); name != "bin" && name != "condabin" || isSystemTop(prefix) || b.isUntrusted(bin) {
+		return ""
+	}
+	if !b.isOffLimits(prefix) && slices.ContainsFunc(installationMarks, func(mark string) bool { return b.exists(prefix + "/" + mark) }) {
+		return prefix
+	}
+	return ""
+}
