@@ -130,7 +130,7 @@ func (b *builder) hideState() {
 func policyMounts(plan *policy.Plan) []policy.Mount {
 	mounts := []policy.Mount{{Kind: policy.MountWritable, Path: plan.Places.Workspace}}
 	for _, dir := range plan.Places.GitDirs {
-		if !within(dir, plan.Places.Workspace) {
+		if !policy.Within(dir, plan.Places.Workspace) {
 			mounts = append(mounts, policy.Mount{Kind: policy.MountWritable, Path: dir})
 		}
 	}

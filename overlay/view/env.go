@@ -75,7 +75,7 @@ func (b *builder) repairFolderVariables() {
 	}
 	for _, name := range []string{"XDG_CONFIG_HOME", "XDG_STATE_HOME"} {
 		dir := b.resolveMissing(filepath.Join("/", b.env[name]))
-		if b.mountAt(dir).Kind == policy.MountHidden && !within(dir, policy.RunDir) {
+		if b.mountAt(dir).Kind == policy.MountHidden && !policy.Within(dir, policy.RunDir) {
 			delete(b.env, name)
 		}
 	}

@@ -98,12 +98,6 @@ func readSmall(path string) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(file, maxSettings))
 }
 
-// within reports whether path is dir or lies below it. Both are clean and absolute.
-func within(path, dir string) bool {
-	rest, ok := strings.CutPrefix(path, dir)
-	return ok && (rest == "" || rest[0] == '/' || dir == "/")
-}
-
 // from makes path absolute, without cleaning it: ".." after a symlink is for resolve to follow.
 func from(dir, path string) string {
 	if filepath.IsAbs(path) {

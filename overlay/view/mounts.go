@@ -16,11 +16,11 @@ const private = policy.MountTemp
 // mountAt returns the topmost mount over a path.
 func (b *builder) mountAt(path string) policy.Mount {
 	top := policy.Mount{Kind: policy.MountHidden, Path: "/"}
-	if within(path, b.places.Home) {
+	if policy.Within(path, b.places.Home) {
 		top = policy.Mount{Kind: private, Path: b.places.Home}
 	}
 	for _, mount := range b.plan.Mounts {
-		if len(mount.Path) >= len(top.Path) && within(path, mount.Path) {
+		if len(mount.Path) >= len(top.Path) && policy.Within(path, mount.Path) {
 			top = mount
 		}
 	}
@@ -35,12 +35,12 @@ func (b *builder) isShown(path string) bool {
 
 // isProvided reports whether the sandbox fills a path by itself.
 func isProvided(path string) bool {
-	return within(path, "/etc") || within(path, "/proc") || within(path, "/sys") || within(path, "/dev") ||
-		within(path, policy.RunDir)
+	return policy.Within(path, "/etc") || policy.Within(path, "/proc") || policy.Within(path, "/sys") || policy.Within(path, "/dev") ||
+		policy.Within(path, policy.RunDir)
 }
 
 func (b *builder) isUntrusted(path string) bool {
-	return slices.ContainsFunc(b.untrusted, func(dir string) bool { return within(path, dir) })
+	return slices.ContainsFunc(b.untrusted, func(dir string) bool { return policy.Within(path, dir) })
 }
 
 // planted returns a symlink on the way to found that a run could have made to reach outside, or "".
@@ -87,7 +87,7 @@ func (b *builder) canCache(found target) bool { return found.is(unix.S_IFDIR) &&
 // add appends a mount, and drops the caches that a cache above them makes needless.
 func (b *builder) add(mount policy.Mount) {
 	b.plan.Mounts = slices.DeleteFunc(b.plan.Mounts, func(old policy.Mount) bool {
-		return mount.Kind == policy.MountCache && old.Kind == mount.Kind && within(old.Path, mount.Path)
+		return mount.Kind == policy.MountCache && old.Kind == mount.Kind && policy.Within(old.Path, mount.Path)
 	})
 	b.plan.Mounts = append(b.plan.Mounts, mount)
 }
@@ -105,8 +105,8 @@ func (b *builder) keepLinks(found target) {
 // addLinks recreates the symlinks that no mount brings along and none stands in the place of.
 func (b *builder) addLinks() {
 	for _, path := range slices.Sorted(maps.Keys(b.links)) {
-		taken := slices.ContainsFunc(b.plan.Mounts, func(m policy.Mount) bool { return within(m.Path, path) }) ||
-			slices.ContainsFunc(b.plan.Files, func(f policy.File) bool { return within(f.Path, path) })
+		taken := slices.ContainsFunc(b.plan.Mounts, func(m policy.Mount) bool { return policy.Within(m.Path, path) }) ||
+			slices.ContainsFunc(b.plan.Files, func(f policy.File) bool { return policy.Within(f.Path, path) })
 		if !taken && !isProvided(path) && !b.isShown(path) && b.mountAt(path).Source == "" {
 			b.plan.Files = append(b.plan.Files, policy.File{Path: path, Link: b.links[path]})
 		}

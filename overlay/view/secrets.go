@@ -3,6 +3,8 @@ package view
 import (
 	"slices"
 	"strings"
+
+	"ack-run/policy"
 )
 
 // credentialStores are the places in a home where programs keep keys and logins.
@@ -23,7 +25,7 @@ var personalFolders = []string{"Desktop", "Documents", "Downloads"}
 // isOffLimits reports whether no default may show a real path: it is too broad, or it is, holds or
 // lies in a store of credentials.
 func (b *builder) isOffLimits(path string) bool {
-	if within(b.places.Home, path) || within(path, b.places.State) || isSystemTop(path) && !b.isShown(path) {
+	if policy.Within(b.places.Home, path) || policy.Within(path, b.places.State) || isSystemTop(path) && !b.isShown(path) {
 		return true
 	}
 	if b.stores == nil {
@@ -33,7 +35,7 @@ func (b *builder) isOffLimits(path string) bool {
 	}
 	name, inHome := strings.CutPrefix(path, b.places.Home+"/")
 	return inHome && slices.Contains(personalFolders, name) ||
-		slices.ContainsFunc(b.stores, func(store string) bool { return within(path, store) || within(store, path) })
+		slices.ContainsFunc(b.stores, func(store string) bool { return policy.Within(path, store) || policy.Within(store, path) })
 }
 
 // isSecretName reports whether a variable or setting of this name usually holds a secret.

@@ -57,7 +57,7 @@ func (b *builder) configureNpm() {
 	if chosen, ok := settings["prefix"]; ok {
 		prefix = b.expandHome(strings.Replace(chosen, "${HOME}", "~", 1))
 	}
-	if !within(b.resolveMissing(filepath.Join("/", prefix)), b.places.Home) {
+	if !policy.Within(b.resolveMissing(filepath.Join("/", prefix)), b.places.Home) {
 		settings["prefix"] = b.places.Home + "/.local"
 		if bin := settings["prefix"] + "/bin"; !slices.Contains(filepath.SplitList(b.env["PATH"]), bin) {
 			b.env["PATH"] += ":" + bin

@@ -5,6 +5,7 @@ package view
 import (
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -40,6 +41,9 @@ func Survey(env policy.Env, dir string) (policy.Places, error) {
 	places.State = h.resolveMissing(filepath.Join(xdg(env, "XDG_STATE_HOME", ".local/state"), "ack-run"))
 	places.Workspace = h.topLevel(start.path, places.Home)
 	places.GitDirs = h.gitDirs(places.Workspace)
+	if places.Binary, err = os.Executable(); err != nil {
+		return policy.Places{}, fmt.Errorf("find ack-run's own binary: %w", err)
+	}
 	return places, checkWorkspace(places)
 }
 
@@ -53,9 +57,9 @@ func checkWorkspace(places policy.Places) error {
 		what = "a system folder"
 	case dir == places.Home:
 		what = "your home folder"
-	case within(places.Home, dir):
+	case policy.Within(places.Home, dir):
 		what = "a folder that holds your home"
-	case within(dir, places.State):
+	case policy.Within(dir, places.State):
 		what = "where ack-run keeps its records"
 	default:
 		return nil
@@ -65,7 +69,7 @@ func checkWorkspace(places policy.Places) error {
 
 // isSystemTop reports whether dir is, as a whole, part of the system. A project such as /opt/app is not.
 func isSystemTop(dir string) bool {
-	if within(dir, "/proc") || within(dir, "/sys") || within(dir, "/boot") {
+	if policy.Within(dir, "/proc") || policy.Within(dir, "/sys") || policy.Within(dir, "/boot") {
 		return true
 	}
 	return slices.Contains(systemFolders, dir) || slices.Contains([]string{
@@ -93,7 +97,7 @@ func (h host) resolveMissing(path string) string {
 // topLevel returns the nearest folder with a repository, else start. A repository of dotfiles in the
 // home, or one that anybody could have left in /tmp, does not claim the folders below it.
 func (h host) topLevel(start, home string) string {
-	for dir := start; !within(home, dir) && !isSystemTop(dir); dir = filepath.Dir(dir) {
+	for dir := start; !policy.Within(home, dir) && !isSystemTop(dir); dir = filepath.Dir(dir) {
 		if h.lstat(dir).mode&unix.S_ISVTX != 0 {
 			break
 		}
@@ -118,7 +122,7 @@ func (h host) gitDirs(workspace string) []string {
 	switch {
 	case dir == "" || !h.exists(dir+"/HEAD"):
 		return nil
-	case within(dir, workspace):
+	case policy.Within(dir, workspace):
 		return []string{dir}
 	case h.isWorktreeOf(dir, workspace):
 		return []string{dir, filepath.Dir(filepath.Dir(dir))}

@@ -2,7 +2,6 @@ package view
 
 import (
 	"path/filepath"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -53,7 +52,6 @@ func (b *builder) showNamedFiles() {
 // keepPathInLoginShells undoes /etc/profile's reset of PATH, which outside the user's own profile makes good.
 func (b *builder) keepPathInLoginShells() {
 	if path := b.env["PATH"]; path != "" {
-		quoted := "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
-		b.addFile("/etc/profile.d/zz-ack-run.sh", []byte("export PATH="+quoted+"\n"))
+		b.addFile("/etc/profile.d/zz-ack-run.sh", []byte("export PATH="+policy.ShellWords(path)+"\n"))
 	}
 }

@@ -92,7 +92,7 @@ func (b *builder) makeRoom(folder toolFolder, root string) {
 	found, exists := b.find(root)
 	dir := b.resolveMissing(root)
 	whole := folder.programs == "." || folder.caches == "." && exists && b.canCache(found)
-	if whole || b.isUntrusted(dir) || within(dir, b.places.Home) || b.isOffLimits(dir) || isSystemTop(dir) ||
+	if whole || b.isUntrusted(dir) || policy.Within(dir, b.places.Home) || b.isOffLimits(dir) || isSystemTop(dir) ||
 		isProvided(dir) || b.mountAt(dir).Path == dir || b.planted(found) != "" {
 		return
 	}
@@ -111,7 +111,7 @@ func (b *builder) showTools(path string) {
 		return
 	}
 	kind := policy.MountReadOnly
-	if within(found.path, b.places.Home) {
+	if policy.Within(found.path, b.places.Home) {
 		kind = policy.MountCache
 	}
 	b.show(kind, path)
