@@ -18,6 +18,10 @@ type Entry struct {
 	Path   string // absolute, as the run sees it
 	Exists bool
 	Stat   unix.Stat_t // of the entry itself, when it exists
+
+	slash   bool // the caller wrote a trailing slash
+	dots    bool // the caller's last component was "." or ".."
+	mounted bool // a mount point of the run, or a folder above one
 }
 
 // IsDir reports whether the entry exists and is a directory.
@@ -39,6 +43,8 @@ type Change struct {
 	// Opened is the descriptor that an OpCreate or OpWrite hands to the caller. Apply sets it,
 	// and the gate closes it.
 	Opened int
+
+	touch func(path string) error // makes an OpTouch, on the magic link of a held descriptor
 }
 
 // Handler decides on a Change, and makes it by passing it on toward Apply. A unix.Errno in its error

@@ -1,0 +1,71 @@
+package gate
+
+import (
+	"errors"
+	"path"
+
+	"golang.org/x/sys/unix"
+
+	"ack-run/policy"
+)
+
+// exec judges a program before it starts. The caller then makes the call itself, so another thread
+// can still swap the arguments; the tracer's second look catches that.
+func (g *Gate) exec(t *thread, call *notification) error {
+	d := decoder{thread: t, args: call.args}
+	var program operand
+	argv := call.args[1]
+	if call.number == unix.SYS_EXECVEAT {
+		program, argv = d.nameAt(0).with(d.int(4)), call.args[2]
+	} else {
+		program = d.name(0).followed()
+	}
+	if d.err != nil {
+		return d.err
+	}
+	if g.isMissing(t, program) {
+		return errLeftToKernel // one more try along PATH
+	}
+	exec, err := describeExec(t, program, argv)
+	if err != nil {
+		return err
+	}
+	if !g.listener.waiting(call.id) {
+		return unix.ESRCH
+	}
+	if refusal := g.judgeExec(t.tid, exec); refusal != nil {
+		t.tell("ack-run: " + refusal.Error())
+		return unix.EPERM // unlike EACCES, this ends a search along PATH
+	}
+	// A file that the caller has written and closed is busy until the gate has closed it too.
+	g.lending.Lock()
+	defer g.lending.Unlock()
+	return errLeftToKernel
+}
+
+func (g *Gate) isMissing(t *thread, program operand) bool {
+	resolver := g.resolverFor(t)
+	entry, err := resolver.locate(program)
+	if file := (*nameless)(nil); errors.As(err, &file) {
+		unix.Close(file.fd)
+	} else if err == nil {
+		resolver.release(&entry)
+		return !entry.Exists
+	}
+	return errors.Is(err, unix.ENOENT)
+}
+
+func describeExec(t *thread, program operand, argv uint64) (exec policy.Exec, err error) {
+	if exec.Argv, err = t.argv(argv); err != nil {
+		return exec, err
+	}
+	exec.Dir, _ = t.pathOf(unix.AT_FDCWD) // a folder too deep to name must not stop the exec
+	base := exec.Dir
+	if path.IsAbs(program.path) {
+		base = "/"
+	} else if program.dir != unix.AT_FDCWD {
+		base, err = t.pathOf(program.dir)
+	}
+	exec.Path = path.Join(base, program.path)
+	return exec, err
+}

@@ -1,0 +1,186 @@
+package gate
+
+import (
+	"errors"
+	"hash/maphash"
+	"path"
+	"runtime"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"ack-run/policy"
+	"ack-run/sandbox/privilege"
+)
+
+// Config is what a Gate needs.
+type Config struct {
+	Listener    int      // the seccomp listener
+	Root        int      // the root of the run's mounts
+	MountPoints []string // all of the run's
+
+	Change Handler
+	// Exec judges a program that exists. The refusal is also written to the caller's stderr.
+	Exec func(tid int, exec policy.Exec) *policy.Refusal
+}
+
+// Gate serves one run.
+type Gate struct {
+	listener  listener
+	root      int
+	mounted   map[string]bool
+	handle    Handler
+	judgeExec func(tid int, exec policy.Exec) *policy.Refusal
+
+	// tree is held from resolving a path until the change is made. Calls with two paths hold it
+	// alone, so a path that was judged is the path that changes. The rest also lock their one path.
+	tree  sync.RWMutex
+	paths [64]sync.Mutex
+	seed  maphash.Seed
+
+	lending  sync.RWMutex // read-held while the gate has a copy of a caller's descriptor
+	chrooted atomic.Bool  // some process has called chroot
+}
+
+// Start begins to serve. If a worker cannot start, failed is called, and the run must end.
+func Start(config Config, failed func(error)) *Gate {
+	g := &Gate{
+		listener: listener(config.Listener), root: config.Root, mounted: map[string]bool{},
+		handle: config.Change, judgeExec: config.Exec, seed: maphash.MakeSeed(),
+	}
+	for _, point := range config.MountPoints {
+		for ; !g.mounted[point]; point = path.Dir(point) {
+			g.mounted[point] = true
+		}
+	}
+	g.listener.preferSameCPU()
+	// At least two, so that saving a large file for undo does not hold up everything else.
+	for range min(max(runtime.NumCPU(), 2), 8) {
+		go func() {
+			if err := privilege.Inspect(g.work); err != nil {
+				failed(err)
+			}
+		}()
+	}
+	return g
+}
+
+// Close waits for the changes under way, and lets no other begin. The run's processes must be dead.
+func (g *Gate) Close() { g.tree.Lock() }
+
+// Pause runs suspend, which stops the supervisor, at a moment when that cannot spoil an answer.
+func (g *Gate) Pause(suspend func()) {
+	g.lending.Lock()
+	defer g.lending.Unlock()
+	suspend()
+}
+
+func (g *Gate) work() error {
+	var (
+		t    thread
+		call notification
+	)
+	blockSignals()
+	for g.listener.receive(&call) {
+		t.switchTo(int(call.tid))
+		switch call.number {
+		case unix.SYS_EXECVE, unix.SYS_EXECVEAT:
+			g.listener.answer(call.id, g.exec(&t, &call))
+		case unix.SYS_CHROOT:
+			g.chrooted.Store(true)
+			g.listener.answer(call.id, errLeftToKernel)
+		default:
+			if !g.serve(&t, &call) {
+				go g.awaitReader(call)
+			}
+		}
+	}
+	return nil
+}
+
+// serve answers a call that changes a file. It reports false if the call must wait.
+func (g *Gate) serve(t *thread, call *notification) bool {
+	d := decoder{thread: t, args: call.args}
+	r := d.decode(call.number)
+	r.Tid, r.Opened = t.tid, -1
+	err := d.err
+	if err == nil {
+		err = g.change(t, call.id, &r)
+	}
+	switch {
+	case errors.Is(err, errNoReader):
+		return false
+	case err == nil && r.Opened >= 0:
+		g.lending.RLock()
+		defer g.lending.RUnlock()
+		g.listener.answerWith(call.id, r.Opened, r.Flags)
+	default:
+		g.listener.answer(call.id, err)
+	}
+	if r.Opened >= 0 {
+		unix.Close(r.Opened)
+	}
+	return true
+}
+
+func (g *Gate) change(t *thread, id uint64, r *request) error {
+	if r.Op == policy.OpWrite && r.Flags&unix.O_PATH != 0 { // which voids the other flags
+		return errLeftToKernel
+	}
+	twoPaths := r.Op == policy.OpRename || r.Op == policy.OpLink
+	if twoPaths {
+		g.tree.Lock()
+		defer g.tree.Unlock()
+	} else {
+		g.tree.RLock()
+		defer g.tree.RUnlock()
+	}
+	resolver := g.resolverFor(t)
+	resolver.shared = !twoPaths
+
+	at, err := resolver.locate(r.at)
+	if file := (*nameless)(nil); errors.As(err, &file) {
+		defer unix.Close(file.fd)
+		if !g.listener.waiting(id) {
+			return unix.ESRCH
+		}
+		return applyNameless(&r.Change, file)
+	} else if err != nil {
+		return err
+	}
+	defer resolver.release(&at) // a copy: handlers may redirect the Change
+	if r.At = at; twoPaths {
+		if r.To, err = resolver.locate(r.to); err != nil {
+			return err
+		}
+		defer unix.Close(r.To.Dir)
+	}
+	if err := screen(&r.Change); err != nil {
+		return err
+	}
+	if r.Op == policy.OpCreate || r.Op == policy.OpMkdir || r.Op == policy.OpMknod {
+		if r.Umask, err = t.umask(); err != nil {
+			return err
+		}
+	}
+	if !g.listener.waiting(id) {
+		return unix.ESRCH
+	}
+	return g.handle(&r.Change)
+}
+
+func (g *Gate) resolverFor(t *thread) resolver {
+	r := resolver{Gate: g, thread: t}
+	if g.chrooted.Load() {
+		root, _ := t.readlink(unix.AT_FDCWD, "/proc/"+strconv.Itoa(t.tid)+"/root")
+		r.chroot = strings.TrimSuffix(root, "/")
+	}
+	return r
+}
+
+func (g *Gate) lockFor(path string) *sync.Mutex {
+	return &g.paths[maphash.String(g.seed, path)%uint64(len(g.paths))]
+}

@@ -1,0 +1,113 @@
+package gate
+
+import (
+	"errors"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// notification is the kernel's struct seccomp_notif.
+type notification struct {
+	id     uint64
+	tid    uint32
+	_      uint32
+	number int32
+	_      uint32 // the architecture, which the filter has checked
+	_      uint64
+	args   [6]uint64
+}
+
+// response is struct seccomp_notif_resp.
+type response struct {
+	id    uint64
+	_     int64
+	errno int32 // negated
+	flags uint32
+}
+
+// addition is struct seccomp_notif_addfd.
+type addition struct {
+	id       uint64
+	flags    uint32
+	source   uint32
+	_        uint32
+	newFlags uint32
+}
+
+// listener is the descriptor on which gated calls arrive.
+type listener int
+
+// preferSameCPU has the kernel switch straight between a caller and the gate. Before Linux 6.6 it
+// fails, which costs only time.
+func (l listener) preferSameCPU() {
+	_ = unix.IoctlSetInt(int(l), unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
+}
+
+// receive waits for a call. It reports false once the run has no process left.
+func (l listener) receive(n *notification) bool {
+	for {
+		*n = notification{}
+		_, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(l), unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(n)))
+		switch {
+		case errno == 0:
+			return true
+		case errno == unix.EINTR, errno == unix.ENOENT && !l.hungUp(): // ENOENT: a signal took the call back
+		default:
+			return false
+		}
+	}
+}
+
+func (l listener) hungUp() bool {
+	watched := []unix.PollFd{{Fd: int32(l)}}
+	_, err := unix.Poll(watched, 0)
+	return err == nil && watched[0].Revents&unix.POLLHUP != 0
+}
+
+// waiting reports whether the caller still waits. Until it does, what was read under its thread id
+// may have come from another process that has taken the id.
+func (l listener) waiting(id uint64) bool {
+	return l.ioctl(unix.SECCOMP_IOCTL_NOTIF_ID_VALID, unsafe.Pointer(&id)) == nil
+}
+
+// answer ends a call with the outcome that err stands for.
+func (l listener) answer(id uint64, err error) {
+	r := response{id: id}
+	if errors.Is(err, errLeftToKernel) {
+		r.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE
+	} else if err != nil {
+		errno := unix.EACCES
+		errors.As(err, &errno)
+		r.errno = -int32(errno)
+	}
+	_ = l.ioctl(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&r)) // fails only if the caller was killed
+}
+
+// blockSignals must precede answerWith on each thread. If a signal interrupts that request, the
+// kernel ends the caller's open with descriptor 0.
+func blockSignals() {
+	var all unix.Sigset_t
+	all.Val[0] = ^uint64(1<<(unix.SIGSEGV-1) | 1<<(unix.SIGBUS-1) | 1<<(unix.SIGFPE-1))
+	_ = unix.PthreadSigmask(unix.SIG_BLOCK, &all, nil) // fails only for a bad argument
+}
+
+// answerWith ends an open with a copy of fd.
+func (l listener) answerWith(id uint64, fd, openFlags int) {
+	a := addition{id: id, flags: unix.SECCOMP_ADDFD_FLAG_SEND, source: uint32(fd), newFlags: uint32(openFlags & unix.O_CLOEXEC)}
+	if err := l.ioctl(unix.SECCOMP_IOCTL_NOTIF_ADDFD, unsafe.Pointer(&a)); err != nil {
+		l.answer(id, err)
+	}
+}
+
+func (l listener) ioctl(request uintptr, argument unsafe.Pointer) error {
+	for {
+		switch _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(l), request, uintptr(argument)); errno {
+		case 0:
+			return nil
+		case unix.EINTR:
+		default:
+			return errno
+		}
+	}
+}

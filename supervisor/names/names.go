@@ -1,0 +1,147 @@
+// Package names keeps a run from opening files whose names are denied, wherever and whenever they
+// appear. It answers fanotify's permission events on the run's own mounts, so launch does not depend
+// on the size of the project, and the host's processes are never asked.
+package names
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"ack-run/sandbox/privilege"
+	"ack-run/sandbox/rootfs"
+)
+
+// Config is what a Guard needs.
+type Config struct {
+	InitPid int
+	Mounts  []string // the mount points to watch
+
+	// IsOpen reports whether every process of the run may read a path.
+	IsOpen func(path string) bool
+	// Admit decides on one process's open of any other path.
+	Admit func(pid int, path string) bool
+}
+
+// Guard watches one run.
+type Guard struct {
+	Config
+	group   int
+	renames *renames
+	closed  atomic.Bool
+}
+
+// Start marks the mounts and begins to answer. If it cannot go on, it calls failed, and the run must end.
+func Start(config Config, failed func(error)) (*Guard, error) {
+	g := &Guard{Config: config}
+	if err := privilege.Root(g.mark); err != nil {
+		return nil, err
+	}
+	go func() {
+		// The kernel opens each event's file with the reader's credentials.
+		if err := privilege.Root(g.serve); !g.closed.Load() {
+			failed(fmt.Errorf("answer fanotify: %w", err))
+		}
+	}()
+	return g, nil
+}
+
+// NewGroup opens a fanotify group for permission events.
+func NewGroup() (int, error) {
+	group, err := unix.FanotifyInit(unix.FAN_CLASS_CONTENT|unix.FAN_CLOEXEC|unix.FAN_UNLIMITED_QUEUE|unix.FAN_UNLIMITED_MARKS,
+		unix.O_RDONLY|unix.O_LARGEFILE|unix.O_NONBLOCK|unix.O_CLOEXEC)
+	if err != nil {
+		return -1, fmt.Errorf("open fanotify, which paths.deny needs: %w", err)
+	}
+	return group, nil
+}
+
+func (g *Guard) mark() (err error) {
+	if g.group, err = NewGroup(); err != nil {
+		return err
+	}
+	root, err := unix.Open("/proc/"+strconv.Itoa(g.InitPid)+"/root", unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	g.renames = newRenames(g, root)
+	for _, point := range g.Mounts {
+		mount, err := rootfs.OpenIn(root, point, unix.O_PATH|unix.O_NOFOLLOW, 0)
+		if errors.Is(err, unix.ENOENT) {
+			continue // covered by another mount
+		} else if err == nil {
+			err = unix.FanotifyMark(g.group, unix.FAN_MARK_ADD|unix.FAN_MARK_MOUNT, opens, unix.AT_FDCWD, ownPath(mount))
+			unix.Close(mount)
+		}
+		if err != nil {
+			return fmt.Errorf("watch %q for denied names: %w", point, err)
+		}
+	}
+	return nil
+}
+
+const opens = unix.FAN_OPEN_PERM | unix.FAN_ONDIR
+
+func ownPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
+
+// Group is the fanotify descriptor. It must outlive the run's processes: closing it allows everything.
+func (g *Guard) Group() int { return g.group }
+
+// Close is for after the run's processes have ended.
+func (g *Guard) Close() { g.closed.Store(true) }
+
+func (g *Guard) serve() error {
+	descriptors, err := unix.Open("/proc/self/fd", unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	var (
+		events [64]unix.FanotifyEventMetadata
+		name   [unix.PathMax]byte
+	)
+	const eventSize = int(unsafe.Sizeof(events[0]))
+	for {
+		size, err := unix.Read(g.group, unsafe.Slice((*byte)(unsafe.Pointer(&events)), len(events)*eventSize))
+		if errors.Is(err, unix.EBADF) || errors.Is(err, unix.EINVAL) {
+			return err
+		} else if err != nil {
+			continue // the kernel could not open the file for us, and has denied the open
+		}
+		for _, event := range events[:size/eventSize] {
+			length, err := unix.Readlinkat(descriptors, strconv.Itoa(int(event.Fd)), name[:])
+			g.answer(event, string(name[:max(length, 0)]), err == nil)
+		}
+	}
+}
+
+// answer denies a file whose path is too long to read.
+func (g *Guard) answer(event unix.FanotifyEventMetadata, path string, named bool) {
+	file := int(event.Fd)
+	defer unix.Close(file)
+	response := uint32(unix.FAN_DENY)
+	if named && g.admit(int(event.Pid), file, path) {
+		response = unix.FAN_ALLOW
+	}
+	var reply [8]byte
+	binary.NativeEndian.PutUint32(reply[:], uint32(event.Fd))
+	binary.NativeEndian.PutUint32(reply[4:], response)
+	_, _ = unix.Write(g.group, reply[:]) // fails only if the opener was killed
+}
+
+func (g *Guard) admit(pid, file int, path string) bool {
+	// A file that was replaced during the open gets this suffix, which may also be a real name's.
+	if former, deleted := strings.CutSuffix(path, " (deleted)"); deleted {
+		return g.Admit(pid, path) && g.Admit(pid, former)
+	}
+	if !g.IsOpen(path) {
+		return g.Admit(pid, path)
+	}
+	g.renames.remember(file, path)
+	return true
+}
