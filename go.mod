@@ -23,3 +23,5 @@ require (
 	github.com/seccomp/libseccomp-golang v0.12.0 // indirect
 	golang.org/x/tools v0.53.0 // indirect
 )
+
+tool github.com/cilium/ebpf/cmd/bpf2go

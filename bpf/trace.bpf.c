@@ -1,0 +1,411 @@
+//go:build ignore
+
+/* Reports the forks, execs and exits of each run's cgroup to that run's ring buffer.
+ *
+ * The programs are attached once a boot and serve every run. For any other process on the host
+ * they cost one failed map lookup, and read nothing. */
+
+#include "kernel.h"
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+enum limit {
+	LIMIT_RUNS = 1024,
+	LIMIT_RING = 512 * 1024,
+	LIMIT_PATH = 4096,
+	LIMIT_NAME = 256,
+	LIMIT_ARGS = 16384,
+	LIMIT_BLOCK = 64,	  /* bytes digested at a time */
+	LIMIT_QUIET_MILLIS = 40, /* least time between two wake-ups that are not urgent */
+};
+
+enum kind { KIND_FORK = 1, KIND_EXEC, KIND_EXIT };
+
+enum flag {
+	FLAG_LAST = 1,	  /* exit: the process has no thread left */
+	FLAG_CROWDED = 2, /* fork: the run is past its limit of tasks */
+	FLAG_JUDGED = 4,  /* exec: it is what the gate judged */
+	FLAG_SCRIPT = 8,  /* exec: the kernel put an interpreter in place of argv[0] */
+	FLAG_SWAPPED = 16, /* exec: it is not what the gate judged, and was killed */
+	FLAG_DIR_CUT = 32, /* exec: the folder's name lacks its start */
+};
+
+struct header {
+	__u64 cgroup;
+	__u64 time;
+	enum kind kind;
+	enum flag flags;
+	__u32 pid;    /* the process; at a fork, the new one */
+	__u32 tid;
+	__u32 parent; /* fork: the process that forked */
+	__u32 group;  /* exec: the process group */
+	__u32 status; /* exit: as wait reports it */
+	__u32 lost;   /* events dropped since the run began */
+};
+
+struct exec_event {
+	struct header header;
+	__u32 path_len;
+	__u32 dir_len;
+	__u32 args_len;
+	__u32 args_total;
+	/* Then the path, the folder's names from the innermost out, and argv; each ends in a NUL. */
+};
+
+struct run {
+	__u64 last_wake;
+	__u32 slot;
+	__u32 pid_ns; /* the inode of the supervisor's pid namespace, in which all ids are given */
+	__u32 level;  /* that namespace's depth plus one, once found */
+	__u32 init;
+	__u32 harness; /* the first process to exec */
+	__u32 spare_harness;
+	__s32 tasks;
+	__s32 max_tasks;
+	__u32 lost;
+	__u32 unused;
+};
+
+struct process_key {
+	__u64 cgroup;
+	__u64 pid;
+};
+
+/* An exec that the gate let through. The digests cover the path and argv[1:], then argv[0] too. */
+struct verdict {
+	__u64 key[4];
+	__u64 rest_digest;
+	__u64 whole_digest;
+	__u32 first_len;
+	__u32 rest_len;
+};
+
+/* Loop state lives here and not on the stack, where the verifier would follow every iteration. */
+struct scratch {
+	__u64 v[4];
+	__u64 from;
+	__u32 left;
+	__u32 unreadable;
+	__u64 mount;
+	__u64 dentry;
+	__u64 root_mount;
+	__u64 root_dentry;
+	struct exec_event event;
+	char text[2 * LIMIT_PATH + LIMIT_NAME + LIMIT_ARGS];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, LIMIT_RUNS);
+	__type(key, __u64);
+	__type(value, struct run);
+} runs SEC(".maps");
+
+struct ring {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, LIMIT_RING);
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+	__uint(max_entries, LIMIT_RUNS);
+	__type(key, __u32);
+	__array(values, struct ring);
+} rings SEC(".maps");
+
+/* LRU, so that what a killed run leaves behind can never fill it. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 16384);
+	__type(key, struct process_key);
+	__type(value, struct verdict);
+} verdicts SEC(".maps");
+
+/* The kernel never enters a program twice at once on one CPU, and only trace_exec uses this. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__uint(value_size, sizeof(struct scratch));
+} scratches SEC(".maps");
+
+/* Keeps these types in the object, for bpf2go. */
+const struct exec_event *unused_event __attribute__((unused));
+const enum limit *unused_limit __attribute__((unused));
+
+static __always_inline struct upid *upid_at(struct pid *pid, __u32 level)
+{
+	return (void *)pid + bpf_core_field_offset(pid->numbers) + level * bpf_core_type_size(struct upid);
+}
+
+static __always_inline void find_level(struct run *run, struct pid *pid)
+{
+	__u32 deepest = pid->level;
+
+	for (__u32 level = 0; level <= MAX_PID_NS_LEVEL && level <= deepest; level++) {
+		struct upid *upid = upid_at(pid, level);
+
+		if (BPF_CORE_READ(upid, ns, ns.inum) == run->pid_ns) {
+			run->level = level + 1;
+			return;
+		}
+	}
+}
+
+/* bpf_get_ns_current_pid_tgid will not do: it answers only for a task's innermost namespace. */
+static __always_inline __u32 number(struct run *run, struct pid *pid)
+{
+	struct upid *upid = upid_at(pid, run->level - 1);
+
+	return BPF_CORE_READ(pid, level) < run->level - 1 ? 0 : BPF_CORE_READ(upid, nr);
+}
+
+static __always_inline __u32 pid_of(struct run *run, struct task_struct *task)
+{
+	return number(run, BPF_CORE_READ(task, signal, pids[PIDTYPE_TGID]));
+}
+
+/* Finds the current task's run, and starts an event about task. */
+static __always_inline struct run *begin(struct header *header, enum kind kind, struct task_struct *task)
+{
+	__u64 cgroup = bpf_get_current_cgroup_id();
+	struct run *run = bpf_map_lookup_elem(&runs, &cgroup);
+
+	if (!run)
+		return NULL;
+	if (!run->level)
+		find_level(run, task->thread_pid);
+	*header = (struct header){
+		.cgroup = cgroup,
+		.time = bpf_ktime_get_ns(),
+		.kind = kind,
+		.pid = pid_of(run, task),
+		.tid = number(run, BPF_CORE_READ(task, thread_pid)),
+		.lost = run->lost,
+	};
+	return header->pid == run->init ? NULL : run;
+}
+
+static __always_inline void send(struct run *run, struct header *header, __u64 size, int urgent)
+{
+	void *ring = bpf_map_lookup_elem(&rings, &run->slot);
+	__u64 wake = BPF_RB_NO_WAKEUP;
+
+	if (!ring)
+		return;
+	if (urgent || header->time - run->last_wake > LIMIT_QUIET_MILLIS * 1000000ULL ||
+	    bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > LIMIT_RING / 8) {
+		run->last_wake = header->time;
+		wake = BPF_RB_FORCE_WAKEUP;
+	}
+	if (bpf_ringbuf_output(ring, header, size, wake))
+		__sync_fetch_and_add(&run->lost, 1);
+}
+
+/* This runs before the new task is first woken, so its event precedes all that it does. */
+SEC("tp_btf/sched_process_fork")
+int trace_fork(__u64 *args)
+{
+	struct task_struct *parent = (void *)args[0], *child = (void *)args[1];
+	struct header header;
+	struct run *run = begin(&header, KIND_FORK, child);
+
+	if (!run)
+		return 0;
+	header.parent = pid_of(run, parent);
+	__sync_fetch_and_add(&run->tasks, 1);
+	if (run->tasks > run->max_tasks) {
+		/* No tracepoint can fail a fork. One death for each birth at least stops the growth. */
+		header.flags = FLAG_CROWDED;
+		if (header.parent != run->init && !(run->spare_harness && header.parent == run->harness))
+			bpf_send_signal(SIGKILL);
+	}
+	send(run, &header, sizeof(header), header.flags);
+	return 0;
+}
+
+/* This runs before the task's id can be used again. */
+SEC("tp_btf/sched_process_exit")
+int trace_exit(__u64 *args)
+{
+	struct task_struct *task = (void *)args[0];
+	struct signal_struct *signal = task->signal;
+	struct header header;
+	struct run *run = begin(&header, KIND_EXIT, task);
+
+	if (!run)
+		return 0;
+	__sync_fetch_and_add(&run->tasks, -1);
+	if (!signal->live.counter) {
+		struct process_key key = { header.cgroup, header.pid };
+
+		bpf_map_delete_elem(&verdicts, &key);
+		header.flags = FLAG_LAST;
+		header.status = signal->flags & SIGNAL_GROUP_EXIT ? signal->group_exit_code : task->exit_code;
+	}
+	send(run, &header, sizeof(header), 0);
+	return 0;
+}
+
+#define ROTATE(x, n) ((x) << (n) | (x) >> (64 - (n)))
+
+/* One SipHash round a word, from a secret state. digest.go does the same. */
+static __always_inline void absorb(struct scratch *s, const __u64 *block)
+{
+	__u64 a = s->v[0], b = s->v[1], c = s->v[2], d = s->v[3];
+
+	for (int i = 0; i < LIMIT_BLOCK / 8; i++) {
+		d ^= block[i];
+		a += b, b = ROTATE(b, 13) ^ a, a = ROTATE(a, 32);
+		c += d, d = ROTATE(d, 16) ^ c;
+		a += d, d = ROTATE(d, 21) ^ a;
+		c += b, b = ROTATE(b, 17) ^ c, c = ROTATE(c, 32);
+		a ^= block[i];
+	}
+	s->v[0] = a, s->v[1] = b, s->v[2] = c, s->v[3] = d;
+}
+
+struct digesting {
+	struct scratch *scratch;
+	__u64 from_user;
+};
+
+static long digest_block(__u32 index, struct digesting *job)
+{
+	struct scratch *s = job->scratch;
+	__u64 block[LIMIT_BLOCK / 8] = {};
+	__u64 size = s->left;
+
+	if (size > LIMIT_BLOCK)
+		size = LIMIT_BLOCK;
+	if (job->from_user ? bpf_probe_read_user(block, size, (void *)s->from) :
+			     bpf_probe_read_kernel(block, size, (void *)s->from))
+		s->unreadable = 1;
+	s->from += size;
+	s->left -= size;
+	absorb(s, block);
+	return 0;
+}
+
+static __always_inline __u64 digest(struct scratch *s, __u64 from, __u32 size, int from_user)
+{
+	struct digesting job = { s, from_user };
+
+	s->from = from;
+	s->left = size;
+	bpf_loop((size + LIMIT_BLOCK - 1) / LIMIT_BLOCK, digest_block, &job, 0);
+	return s->v[0] ^ s->v[1] ^ s->v[2] ^ s->v[3];
+}
+
+/* Compares an exec with what the gate judged. Zero means that there is nothing to compare. */
+static __always_inline enum flag compare(struct scratch *s, struct linux_binprm *bprm, __u64 args_start)
+{
+	struct process_key key = { s->event.header.cgroup, s->event.header.pid };
+	struct verdict *verdict = bpf_map_lookup_elem(&verdicts, &key);
+	__u64 filename = (__u64)BPF_CORE_READ(bprm, filename), differs;
+	int script = (__u64)BPF_CORE_READ(bprm, interp) != filename;
+	__u32 total = s->event.args_total;
+
+	if (!verdict)
+		return 0;
+	if (script ? total < verdict->rest_len : total != verdict->first_len + verdict->rest_len)
+		return FLAG_SWAPPED;
+	__builtin_memcpy(s->v, verdict->key, sizeof(s->v));
+	s->unreadable = 0;
+	digest(s, filename, s->event.path_len, 0);
+	differs = digest(s, args_start + total - verdict->rest_len, verdict->rest_len, 1) ^ verdict->rest_digest;
+	if (!script)
+		differs |= digest(s, args_start, verdict->first_len, 1) ^ verdict->whole_digest;
+	bpf_map_delete_elem(&verdicts, &key);
+	if (s->unreadable)
+		return 0;
+	if (differs)
+		return FLAG_SWAPPED;
+	return script ? FLAG_JUDGED | FLAG_SCRIPT : FLAG_JUDGED;
+}
+
+/* Takes one step from the folder toward the root. bpf_d_path is not allowed at a tracepoint. */
+static long climb(__u32 index, struct scratch **context)
+{
+	struct scratch *s = *context;
+	struct mount *mount = (void *)s->mount, *above;
+	struct dentry *dentry = (void *)s->dentry;
+	__u64 at = (__u64)s->event.path_len + s->event.dir_len;
+	long size;
+
+	if (s->dentry == s->root_dentry && s->mount == s->root_mount) {
+		s->event.header.flags &= ~FLAG_DIR_CUT;
+		return 1;
+	}
+	if (dentry == BPF_CORE_READ(mount, mnt.mnt_root)) {
+		above = BPF_CORE_READ(mount, mnt_parent);
+		s->dentry = (__u64)BPF_CORE_READ(mount, mnt_mountpoint);
+		s->mount = (__u64)above;
+		return above == mount;
+	}
+	s->dentry = (__u64)BPF_CORE_READ(dentry, d_parent);
+	if (s->dentry == (__u64)dentry || at > 2 * LIMIT_PATH)
+		return 1;
+	size = bpf_probe_read_kernel_str(s->text + at, LIMIT_NAME, BPF_CORE_READ(dentry, d_name.name));
+	if (size <= 0)
+		return 1;
+	s->event.dir_len += size;
+	return 0;
+}
+
+static __always_inline void read_dir(struct scratch *s, struct task_struct *task)
+{
+	struct fs_struct *fs = BPF_CORE_READ(task, fs);
+	__u64 inner = bpf_core_field_offset(((struct mount *)0)->mnt);
+
+	s->mount = (__u64)BPF_CORE_READ(fs, pwd.mnt) - inner;
+	s->dentry = (__u64)BPF_CORE_READ(fs, pwd.dentry);
+	s->root_mount = (__u64)BPF_CORE_READ(fs, root.mnt) - inner;
+	s->root_dentry = (__u64)BPF_CORE_READ(fs, root.dentry);
+	s->event.header.flags |= FLAG_DIR_CUT;
+	s->event.dir_len = 0;
+	bpf_loop(LIMIT_PATH, climb, &s, 0);
+}
+
+/* Here argv lies in the new address space, where no other thread can rewrite it, and a signal
+ * arrives before the program's first instruction. */
+SEC("tp_btf/sched_process_exec")
+int trace_exec(__u64 *args)
+{
+	struct task_struct *task = (void *)args[0];
+	struct linux_binprm *bprm = (void *)args[2];
+	struct header header;
+	struct run *run = begin(&header, KIND_EXEC, task);
+	__u64 args_start, at, size;
+	struct scratch *s;
+	__u32 zero = 0;
+	enum flag outcome;
+	long path_len;
+
+	if (!run || !(s = bpf_map_lookup_elem(&scratches, &zero)))
+		return 0;
+	if (!run->harness)
+		run->harness = header.pid;
+	header.group = number(run, BPF_CORE_READ(task, signal, pids[PIDTYPE_PGID]));
+	s->event.header = header;
+
+	path_len = bpf_probe_read_kernel_str(s->text, LIMIT_PATH, BPF_CORE_READ(bprm, filename));
+	s->event.path_len = path_len > 0 ? path_len : 0;
+	args_start = task->mm->arg_start;
+	s->event.args_total = task->mm->arg_end - args_start;
+	outcome = compare(s, bprm, args_start);
+	if (outcome == FLAG_SWAPPED)
+		bpf_send_signal(SIGKILL);
+	s->event.header.flags = outcome;
+	read_dir(s, task);
+
+	at = (__u64)s->event.path_len + s->event.dir_len;
+	size = s->event.args_total;
+	if (size > LIMIT_ARGS)
+		size = LIMIT_ARGS;
+	if (at > 2 * LIMIT_PATH + LIMIT_NAME)
+		return 0; /* cannot happen, but the verifier wants to know */
+	s->event.args_len = bpf_probe_read_user(s->text + at, size, (void *)args_start) ? 0 : size;
+	send(run, &s->event.header, sizeof(s->event) + at + size, outcome != FLAG_JUDGED);
+	return 0;
+}
