@@ -43,6 +43,7 @@ type Event struct {
 	Rule    string    `json:"rule,omitzero"`
 	Habit   string    `json:"habit,omitzero"`
 	Message string    `json:"message,omitzero"`
+	Count   int       `json:"count,omitzero"` // how many events were lost
 }
 
 // Sink takes a run's events. It is safe to call from any goroutine.

@@ -1,0 +1,122 @@
+package record
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+)
+
+const (
+	pruneEvery = time.Hour
+	pruneGrace = 100 * time.Millisecond // how long a very short run waits at its end for pruning
+)
+
+// retention says which finished runs stay.
+type retention struct {
+	age   time.Duration
+	runs  int
+	bytes int64
+	young time.Duration // a run that ended less long ago stays, whatever it takes up
+}
+
+func defaultRetention() retention {
+	return retention{age: 30 * 24 * time.Hour, runs: 2000, bytes: 10 << 30, young: 24 * time.Hour}
+}
+
+// pruneIfDue prunes in the background, and closes the channel when that is over. Nothing depends
+// on it, and what fails or is interrupted is tried again, so it reports no error.
+func pruneIfDue(state string) <-chan struct{} {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		stamp := filepath.Join(state, "pruned")
+		if info, err := os.Stat(stamp); err == nil && time.Since(info.ModTime()).Abs() < pruneEvery {
+			return
+		}
+		if os.WriteFile(stamp, nil, 0o600) == nil {
+			prune(state, defaultRetention(), time.Now())
+		}
+	}()
+	return done
+}
+
+func prune(state string, keep retention, now time.Time) {
+	trash := filepath.Join(state, "trash")
+	_ = os.Mkdir(trash, 0o700)
+	runs, _ := All(state)
+	latest := latestRuns(state)
+
+	// A rename first, so that no command ever finds half a run.
+	discard := func(run Run) bool { return os.Rename(run.Dir, filepath.Join(trash, string(run.ID))) == nil }
+	surplus := len(runs) - keep.runs
+	spare := map[Run]bool{}
+	runs = slices.DeleteFunc(runs, func(run Run) bool {
+		idle := now.Sub(run.lastWrite())
+		if _, err := os.Lstat(filepath.Join(run.Dir, KeepName)); err == nil || run.Live() || idle < keep.young {
+			return false
+		}
+		spare[run] = latest[string(run.ID)] == ""
+		if (idle > keep.age || surplus > 0 && spare[run]) && discard(run) {
+			surplus--
+			_ = os.Remove(latest[string(run.ID)])
+			return true
+		}
+		return false
+	})
+	var used int64
+	for _, run := range slices.Backward(runs) {
+		if used += diskUse(run.Dir); used > keep.bytes && spare[run] {
+			discard(run)
+		}
+	}
+	removeTree(trash)
+}
+
+// latestRuns maps the ID of each project's latest run to the link that says so.
+func latestRuns(state string) map[string]string {
+	links := map[string]string{}
+	entries, _ := os.ReadDir(filepath.Join(state, "latest"))
+	for _, entry := range entries {
+		link := filepath.Join(state, "latest", entry.Name())
+		if id, err := os.Readlink(link); err == nil {
+			links[id] = link
+		}
+	}
+	return links
+}
+
+func (r Run) lastWrite() time.Time {
+	if info, err := os.Stat(r.logPath()); err == nil {
+		return info.ModTime()
+	}
+	started, _ := parseID(string(r.ID))
+	return started
+}
+
+func diskUse(dir string) (used int64) {
+	_ = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error {
+		var stat syscall.Stat_t
+		if syscall.Lstat(path, &stat) == nil {
+			used += stat.Blocks * 512
+		}
+		return nil
+	})
+	return used
+}
+
+// removeTree also removes folders that a run made read-only.
+func removeTree(dir string) {
+	if os.RemoveAll(dir) == nil {
+		return
+	}
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700)
+		}
+		return nil
+	})
+	_ = os.RemoveAll(dir)
+}
