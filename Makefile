@@ -5,7 +5,7 @@ RUN ?= .
 GO := scripts/with-tools go
 export CGO_ENABLED := 0
 
-.PHONY: build generate lint unit mock e2e
+.PHONY: build generate lint unit mock e2e test test-vm bench
 
 build:
 	@scripts/setup build
@@ -33,3 +33,11 @@ mock:
 e2e: build mock
 	@scripts/setup host harnesses
 	scripts/test-e2e '$(value RUN)' $(ARGS)
+
+test:
+	@scripts/test
+
+bench: build
+	@scripts/setup host harnesses
+	$(GO) build -trimpath -o bin/tools/ ./scripts/bench
+	scripts/test-host --harnesses --go bin/tools/bench -rows '$(ROWS)' $(ARGS)

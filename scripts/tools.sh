@@ -12,6 +12,8 @@ clang_major=14
 go_version=1.26.8
 golangci_lint_version=v2.16.0
 golangci_lint_dir=$cache/golangci-lint-$golangci_lint_version
+# Named after its recipe, so that a change of recipe builds a new image.
+vm_dir=$cache/vm-$(cksum <"$repo/scripts/build-vm-image" | cut -d" " -f1)
 
 # $cache/go exists only where the machine's own Go is missing or too old.
 PATH=$cache/go/bin:$golangci_lint_dir:$PATH:/usr/sbin:/sbin
@@ -39,4 +41,16 @@ lock_cache() {
 	mkdir -p "$cache"
 	exec {descriptor}>"$cache/$1.lock"
 	flock "$descriptor"
+}
+
+build_test_host() {
+	CGO_ENABLED=0 go build -C "$repo" -trimpath -o bin/tools/ ./scripts/testhost/cmd/test-host
+}
+
+# dir_on_host prints the working folder's place on a disposable host, where the checkout is /src.
+dir_on_host() {
+	case $(pwd -P)/ in
+	"$repo"/*) echo "/src/$(realpath --relative-to "$repo" .)" ;;
+	*) echo /root ;;
+	esac
 }

@@ -8,6 +8,8 @@ package testhost
 import (
 	"errors"
 	"os"
+	"slices"
+	"strings"
 )
 
 // Marker is a file that exists only on a disposable host.
@@ -26,4 +28,10 @@ func Require() error {
 		return errors.New("refusing to run except as root on a disposable host; start this with scripts/test-host")
 	}
 	return nil
+}
+
+// InVM reports whether the kernel is one that scripts/test-vm booted, which a test may harm.
+func InVM() bool {
+	options, err := os.ReadFile("/proc/cmdline")
+	return err == nil && slices.Contains(strings.Fields(string(options)), "ack-run-test-vm")
 }

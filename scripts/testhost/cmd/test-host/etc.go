@@ -19,22 +19,29 @@ var machineSettings = []string{
 	"gshadow", "gshadow-", "shadow-", "ssh", "ssl/private", "sudoers.d",
 }
 
-// replaceEtc gives the host its own accounts, names and sudo rules. It runs after the
-// real root is detached, so it can change only the throwaway copy.
+type file struct {
+	path    string
+	mode    os.FileMode
+	content string
+}
+
+func accountFiles() []file {
+	return []file{
+		{"/etc/passwd", 0o644, "root:x:0:0::/root:/bin/bash\nnobody:x:65534:65534::/nonexistent:/usr/sbin/nologin\n"},
+		{"/etc/group", 0o644, "root:x:0:\ntty:x:5:\nnogroup:x:65534:\n"},
+		{"/etc/shadow", 0o600, "root:*:20000::::::\n"},
+	}
+}
+
+// replaceEtc gives the host its own names and sudo rules. It runs only once the real
+// root is detached, so it can change nothing but the throwaway copy.
 func replaceEtc() error {
 	var errs []error
 	for _, name := range machineSettings {
 		errs = append(errs, os.RemoveAll(filepath.Join("/etc", name)))
 	}
-	for _, file := range []struct {
-		path    string
-		mode    os.FileMode
-		content string
-	}{
+	return errors.Join(errors.Join(errs...), os.Mkdir("/etc/sudoers.d", 0o755), unix.Sethostname([]byte(hostname)), writeFiles([]file{
 		{testhost.Marker, 0o644, ""},
-		{"/etc/passwd", 0o644, "root:x:0:0::/root:/bin/bash\nnobody:x:65534:65534::/nonexistent:/usr/sbin/nologin\n"},
-		{"/etc/group", 0o644, "root:x:0:\ntty:x:5:\nnogroup:x:65534:\n"},
-		{"/etc/shadow", 0o600, "root:*:20000::::::\n"},
 		{"/etc/nsswitch.conf", 0o644, "passwd: files\ngroup: files\nshadow: files\nhosts: files dns\n"},
 		{"/etc/profile", 0o644, ""},
 		{"/etc/hostname", 0o644, hostname + "\n"},
@@ -42,9 +49,14 @@ func replaceEtc() error {
 		{"/etc/resolv.conf", 0o644, "nameserver " + testhost.Nameserver + "\n"},
 		{"/etc/sudoers", 0o440, "Defaults env_reset, use_pty, !syslog, secure_path=\"" + testhost.SystemPath + "\"\n" +
 			"root ALL=(ALL:ALL) ALL\n@includedir /etc/sudoers.d\n"},
-	} {
+	}))
+}
+
+func writeFiles(files []file) error {
+	var errs []error
+	for _, file := range files {
 		// Removed first, because some are symbolic links.
 		errs = append(errs, os.RemoveAll(file.path), os.WriteFile(file.path, []byte(file.content), file.mode))
 	}
-	return errors.Join(append(errs, os.Mkdir("/etc/sudoers.d", 0o755), unix.Sethostname([]byte(hostname)))...)
+	return errors.Join(errs...)
 }

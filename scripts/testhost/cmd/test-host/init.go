@@ -26,6 +26,26 @@ func runInit(o options) (int, error) {
 	if err := enterNewRoot(o); err != nil {
 		return 0, err
 	}
+	if err := writeFiles(accountFiles()); err != nil {
+		return 0, err
+	}
+	return runCommand(o)
+}
+
+// runInVM uses the system that scripts/test-vm booted as it is, with its own accounts and services.
+func runInVM(o options) (int, error) {
+	if !testhost.InVM() {
+		return 0, errors.New("this is not the virtual machine of scripts/test-vm")
+	}
+	for _, program := range o.programs {
+		if err := install(program, "/"); err != nil {
+			return 0, err
+		}
+	}
+	return runCommand(o)
+}
+
+func runCommand(o options) (int, error) {
 	if err := errors.Join(os.Setenv("PATH", testhost.UserPath), replaceEtc()); err != nil {
 		return 0, err
 	}

@@ -26,6 +26,7 @@ type options struct {
 	programs []string // copied to /usr/local/bin
 	dir      string
 	asUser   bool
+	inVM     bool
 	command  []string
 }
 
@@ -39,6 +40,7 @@ func main() {
 	flag.Func("program", "copy `FILE` to /usr/local/bin", appendTo(&o.programs))
 	flag.StringVar(&o.dir, "dir", "/root", "working `folder` on the host")
 	flag.BoolVar(&o.asUser, "user", false, "run as the user dev, in ~/project")
+	flag.BoolVar(&o.inVM, "vm", false, "make this virtual machine itself the host")
 	flag.Parse()
 	o.command = flag.Args()
 
@@ -49,6 +51,8 @@ func main() {
 		err = errors.New("no command given")
 	case os.Args[0] == initName && os.Getpid() == 1:
 		status, err = runInit(o)
+	case o.inVM:
+		status, err = runInVM(o)
 	default:
 		status, err = startHost()
 	}

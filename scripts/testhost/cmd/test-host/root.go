@@ -71,14 +71,12 @@ func (b *builder) show(dir, path string) {
 		strings.NewReplacer(`\`, `\\`, ",", `\,`, ":", `\:`).Replace(dir), b.scratchDir(), b.scratchDir()))
 }
 
-func (b *builder) install(program string) {
-	b.do(func() error {
-		content, err := os.ReadFile(program)
-		if err != nil {
-			return err
-		}
-		return os.WriteFile(newRoot+"/usr/local/bin/"+filepath.Base(program), content, 0o755)
-	})
+func install(program, root string) error {
+	content, err := os.ReadFile(program)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(root, "usr/local/bin", filepath.Base(program)), content, 0o755)
 }
 
 // enterNewRoot builds the host's file system, moves into it and detaches the machine's.
@@ -99,7 +97,7 @@ func enterNewRoot(o options) error {
 		}
 	}
 	for _, program := range o.programs {
-		b.install(program)
+		b.do(func() error { return install(program, newRoot) })
 	}
 	b.do(func() error { return os.Chdir(newRoot) })
 	b.do(func() error { return os.NewSyscallError("pivot_root", unix.PivotRoot(".", ".")) })

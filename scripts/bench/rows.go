@@ -1,0 +1,132 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/netip"
+	"os/exec"
+	"strconv"
+
+	"ack-run/scripts/testhost"
+)
+
+// prepare does work before the measuring, and writes it out so that no round pays for that.
+func (b *bench) prepare(work ...string) error {
+	if _, err := b.inside(native, work...)(); err != nil {
+		return err
+	}
+	_, _, err := output(b.asUser("sync", "--file-system", "."))
+	return err
+}
+
+func launchIn(files int) func(*bench) ([]line, error) {
+	return func(b *bench) ([]line, error) {
+		if err := b.prepare("small-tree", strconv.Itoa(files)); err != nil {
+			return nil, err
+		}
+		times, err := b.interleave(
+			whole(func() *exec.Cmd { return b.ackRun("true", "dev") }),
+			whole(b.bwrap),
+			whole(func() *exec.Cmd {
+				return b.asUser("codex", "sandbox", "-c", "sandbox_mode=workspace-write", "--", "true")
+			}),
+			whole(func() *exec.Cmd { return b.asUser("sudo", "ack-run", "true", "dev") }),
+			whole(func() *exec.Cmd { return b.asUser("sudo", "true") }),
+		)
+		if err != nil {
+			return nil, err
+		}
+		label := fmt.Sprintf("launch of true, %d files", files)
+		return []line{
+			ratio(label, times[0][0], "bwrap", times[1][0], 3),
+			ratio(label, times[0][0], "codex", times[2][0], 1.0/3),
+			ratio(label+", with sudo", times[3][0], "sudo true", times[4][0], 0),
+		}, nil
+	}
+}
+
+// bwrap runs as root, like ack-run, so that neither makes a user namespace.
+func (b *bench) bwrap() *exec.Cmd {
+	return testhost.Root().Command(b.project, "bwrap",
+		"--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-net",
+		"--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp",
+		"--bind", b.project, b.project, "true")
+}
+
+func execs(b *bench) ([]line, error) {
+	return b.againstNative("2,000 execs", 1.10, "shell", "for i in $(seq 2000); do /bin/true; done")
+}
+
+func goBuild(b *bench) ([]line, error) {
+	err := b.prepare("shell", `mkdir -p ~/.cache/go-build
+		printf 'module example.com/server\n' >go.mod
+		printf 'package main\nimport "net/http"\nfunc main() { http.ListenAndServe("", nil) }\n' >main.go`)
+	if err != nil {
+		return nil, err
+	}
+	return b.againstNative("cold go build of a web server", 1.05, "shell",
+		"rm -f server; CGO_ENABLED=0 GOCACHE=$(mktemp -d -p ~/.cache/go-build) go build -buildvcs=false")
+}
+
+func copyThenDelete(b *bench) ([]line, error) {
+	if err := b.prepare("source-tree", "4000"); err != nil {
+		return nil, err
+	}
+	return b.againstNative("copy then delete 4,000 files", 1.6, "shell", "cp -r tree copy; rm -r copy")
+}
+
+// grep compares blank with dev, which denies .env files by name.
+func grep(b *bench) ([]line, error) {
+	if err := b.prepare("source-tree", "11000"); err != nil {
+		return nil, err
+	}
+	const search = "grep -r needle tree || test $? = 1"
+	twice := []string{"shell", search, search}
+	times, err := b.interleave(b.inside(native, twice...), b.inside("blank", twice...), b.inside("dev", twice...))
+	if err != nil {
+		return nil, err
+	}
+	return []line{
+		ratio("grep -r over 11,000 files", times[1][0], native, times[0][0], 1.05),
+		ratio("grep -r with a name rule, first time", times[2][0], native, times[0][0], 2.5),
+		ratio("grep -r with a name rule, second time", times[2][1], native, times[0][1], 1.1),
+	}, nil
+}
+
+func listenPublic() (net.Listener, error) {
+	return testhost.ListenOutside(netip.AddrPortFrom(testhost.Public.Next(), 80))
+}
+
+func download(b *bench) ([]line, error) {
+	const megabytes = 500
+	listener, err := listenPublic()
+	if err != nil {
+		return nil, err
+	}
+	defer listener.Close()
+	megabyte := make([]byte, 1e6)
+	go http.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { //nolint:errcheck // returns once closed
+		w.Header().Set("Content-Length", strconv.Itoa(megabytes*len(megabyte)))
+		for range megabytes {
+			_, _ = w.Write(megabyte) // curl fails on a short body
+		}
+	}))
+	return b.againstNative("500 MB download", 1.5, "shell", "curl -fsS -o /dev/null http://"+listener.Addr().String())
+}
+
+func connections(b *bench) ([]line, error) {
+	listener, err := listenPublic()
+	if err != nil {
+		return nil, err
+	}
+	defer listener.Close()
+	go func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			_, _ = io.CopyN(conn, struct{ io.Reader }{conn}, 1) // the client checks for its byte
+			conn.Close()
+		}
+	}()
+	return b.againstNative("1,000 short connections", 2, "connect", listener.Addr().String())
+}
