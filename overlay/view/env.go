@@ -13,24 +13,26 @@ import (
 
 // hostVariables lead to sockets and programs of the host, which a run cannot reach.
 var hostVariables = []string{
-	"SSH_AUTH_SOCK", "SSH_AGENT_PID", "SSH_ASKPASS*", "GPG_AGENT_INFO", "GPG_TTY", "GNOME_KEYRING_*", "KRB5CCNAME",
-	"DBUS_*", "DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "ICEAUTHORITY", "SESSION_MANAGER", "PULSE_SERVER", "*SOCK", "*_SOCKET",
-	"DOCKER_HOST", "DOCKER_CONTEXT", "CONTAINER_HOST", "TMUX", "TMUX_PANE", "STY", "ZELLIJ*", "KITTY_LISTEN_ON", "NVIM",
-	"NVIM_LISTEN_ADDRESS", "VSCODE_IPC_HOOK*", "VSCODE_GIT_*", "GIT_ASKPASS", "WSL_INTEROP", "JOURNAL_STREAM", "LISTEN_*",
-	"SUDO_*",
+	"SSH_AGENT_PID", "GPG_AGENT_INFO", "GPG_TTY", "KRB5CCNAME", "DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "ICEAUTHORITY",
+	"SESSION_MANAGER", "PULSE_SERVER", "DOCKER_HOST", "DOCKER_CONTEXT", "CONTAINER_HOST", "TMUX", "TMUX_PANE", "STY",
+	"KITTY_LISTEN_ON", "NVIM", "NVIM_LISTEN_ADDRESS", "GIT_ASKPASS", "WSL_INTEROP", "JOURNAL_STREAM", "LISTEN_FDS", "LISTEN_PID",
 
 	// The supervisor applies the proxy, after the policy.
 	"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "FTP_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "ftp_proxy", "no_proxy",
 }
 
+var hostVariablePrefixes = []string{"SUDO_", "DBUS_", "SSH_ASKPASS", "GNOME_KEYRING_", "ZELLIJ", "VSCODE_IPC_HOOK", "VSCODE_GIT_"}
+
 func matchesAny(patterns []string, name string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		if !strings.ContainsAny(pattern, "*?[") {
-			return pattern == name
-		}
 		matched, _ := path.Match(pattern, name)
 		return matched
 	})
+}
+
+func isHostVariable(name string) bool {
+	return slices.Contains(hostVariables, name) || strings.HasSuffix(name, "SOCK") || strings.HasSuffix(name, "_SOCKET") ||
+		slices.ContainsFunc(hostVariablePrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
 // passes decides on one variable, from the strongest rule to the weakest.
@@ -49,7 +51,7 @@ func passes(plan *policy.Plan, name, value string) bool {
 	case strings.HasPrefix(name, "GIT_CONFIG_KEY_"):
 		return !holdsSecret(value)
 	}
-	return !matchesAny(hostVariables, name) && !isSecretName(name) && !holdsSecret(value) && !strings.HasPrefix(value, "unix:")
+	return !isHostVariable(name) && !isSecretName(name) && !holdsSecret(value) && !strings.HasPrefix(value, "unix:")
 }
 
 func (b *builder) filterEnv() {

@@ -54,13 +54,21 @@ type target struct {
 // resolve follows every symlink in an absolute path.
 func (h host) resolve(path string) (target, error) {
 	found := target{path: "/"}
-	for rest := path; rest != ""; {
+	rest := path
+	// Only real paths are keys, so most walks can start at their last step.
+	if i := strings.LastIndexByte(path, '/'); i > 0 && h[path[:i]].is(unix.S_IFDIR) {
+		found.path, rest = path[:i], path[i+1:]
+	}
+	for rest != "" {
 		var name string
 		name, rest, _ = strings.Cut(rest, "/")
-		if name == "" {
+		if name == "" || name == "." {
 			continue
 		}
-		next := filepath.Join(found.path, name)
+		next := strings.TrimSuffix(found.path, "/") + "/" + name
+		if name == ".." {
+			next = filepath.Dir(found.path)
+		}
 		switch entry := h.lstat(next); {
 		case entry.err != nil:
 			return target{}, &fs.PathError{Op: "find", Path: path, Err: entry.err}

@@ -91,7 +91,8 @@ func (h host) resolveMissing(path string) string {
 	if found, err := h.resolve(path); err == nil {
 		return found.path
 	}
-	return filepath.Join(h.resolveMissing(filepath.Dir(path)), filepath.Base(path))
+	last := strings.LastIndexByte(path, '/')
+	return strings.TrimSuffix(h.resolveMissing(path[:max(last, 0)]), "/") + path[max(last, 0):]
 }
 
 // topLevel returns the nearest folder with a repository, else start. A repository of dotfiles in the

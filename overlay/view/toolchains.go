@@ -75,6 +75,9 @@ func (b *builder) showToolchains() {
 		} else if root = b.places.Home + "/" + folder.home; folder.home == "" {
 			continue
 		}
+		if !b.exists(root) {
+			continue
+		}
 		for part := range strings.FieldsSeq(folder.programs) {
 			b.showTools(root + "/" + part)
 		}
