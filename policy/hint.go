@@ -1,6 +1,12 @@
 package policy
 
-// HintError is an error that knows what the person should do next.
+// Hinter is an error that knows what the person should do next.
+type Hinter interface {
+	error
+	Hint() string
+}
+
+// HintError adds a hint to any error.
 type HintError struct {
 	Err error
 	Fix string

@@ -28,13 +28,27 @@ type Plan struct {
 	Helpers []Helper     `json:"helpers,omitzero"`
 
 	// HarnessEnv names the variables that the harness needs although they look secret. A name may hold "*".
-	HarnessEnv []string `json:"harnessEnv,omitempty"`
+	HarnessEnv []string     `json:"harnessEnv,omitempty"`
+	Habits     HabitSources `json:"habits,omitzero"`
 
 	// GitConfig is added to the run's system-wide git configuration.
 	GitConfig []GitSetting `json:"gitConfig,omitempty"`
 
 	// Warnings are shown to the person at launch.
 	Warnings []string `json:"warnings,omitempty"`
+}
+
+// HabitSources is what a persona adds to the built-in habits, and takes from them.
+type HabitSources struct {
+	Files   []HabitFile `json:"files,omitempty"` // with distinct names; one replaces a built-in habit of its name
+	Disable []string    `json:"disable,omitempty"`
+}
+
+// HabitFile is the text of one habit: UTF-8 with no byte order mark, and with Unix line ends.
+type HabitFile struct {
+	Name string `json:"name"` // the file's, without ".md"
+	Path string `json:"path"`
+	Data []byte `json:"-"`
 }
 
 // GitSetting is one entry of git's configuration, named as "git config" names it.

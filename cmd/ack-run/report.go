@@ -16,12 +16,6 @@ const (
 	statusRefused = 125 // a launch that ack-run itself fails or refuses
 )
 
-// hinter is an error, from any package, that knows what the person should do next.
-type hinter interface {
-	error
-	Hint() string
-}
-
 // withHint adds the line that follows an error's message.
 func withHint(err error, hint string) error {
 	return &policy.HintError{Err: err, Fix: hint}
@@ -58,7 +52,7 @@ func report(err error, status int) int {
 	if message := err.Error(); message != "" {
 		say("error: %s", message)
 	}
-	if hinted, ok := errors.AsType[hinter](err); ok && hinted.Hint() != "" {
+	if hinted, ok := errors.AsType[policy.Hinter](err); ok && hinted.Hint() != "" {
 		say("hint: %s", hinted.Hint())
 	}
 	return status
@@ -69,6 +63,6 @@ func warn(format string, args ...any) { say("warning: "+format, args...) }
 // say prints a message for the person. Whatever it quotes cannot drive the terminal.
 func say(format string, args ...any) {
 	for line := range strings.SplitSeq(fmt.Sprintf(format, args...), "\n") {
-		fmt.Fprintln(os.Stderr, "ack-run:", line)
+		fmt.Fprintln(os.Stderr, "ack-run:", policy.Printable(line))
 	}
 }

@@ -1,9 +1,6 @@
 package document
 
-import (
-	"errors"
-	"sort"
-)
+import "sort"
 
 // DecodeChecked decodes a T and runs a check that knows nothing of lines. If that fails, the error
 // is placed at the first value with which it does: the shortest start of the file that fails alike.
@@ -25,16 +22,7 @@ func DecodeChecked[T any](d *Document, check func(T) error) (T, error) {
 		partErr := check(start)
 		return partErr != nil && partErr.Error() == err.Error()
 	})
-	placed := &Error{File: d.file, Line: values[culprit].line, Err: err}
-	if hinted, ok := errors.AsType[hinter](err); ok {
-		placed.Fix = hinted.Hint()
-	}
-	return whole, placed
-}
-
-type hinter interface {
-	error
-	Hint() string
+	return whole, At(d.file, values[culprit].line, err)
 }
 
 // flatten appends n and all below it, in the file's order.

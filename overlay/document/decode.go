@@ -14,6 +14,9 @@ type Choice interface{ Choices() []string }
 // Shorthand is a struct type that may be written as the bare value of one of its keys.
 type Shorthand interface{ ShorthandKey() string }
 
+// Splitter is a list of strings that may be written as one string.
+type Splitter interface{ Split(text string) []string }
+
 // Unread takes a value of any shape, and is true if that is neither empty nor false.
 type Unread bool
 
@@ -90,6 +93,10 @@ func (d *Document) decodeMap(n *node, into reflect.Value, path string) error {
 }
 
 func (d *Document) decodeList(n *node, into reflect.Value, path string) error {
+	if splitter, ok := reflect.TypeAssert[Splitter](into); ok && n.kind == kindString {
+		into.Set(reflect.ValueOf(splitter.Split(n.text)))
+		return nil
+	}
 	if n.kind == kindString {
 		return d.wrongType(n, path, kindList, fmt.Sprintf("write [%.80q]", n.text))
 	} else if n.kind != kindList {

@@ -3,7 +3,12 @@
 // that says less than its author meant would otherwise give a weaker policy.
 package document
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+
+	"ack-run/policy"
+)
 
 // Limits on one document. YAML aliases count each time that they are used.
 const (
@@ -57,9 +62,15 @@ func (d *Document) errorf(line int, fix, format string, args ...any) error {
 	return &Error{File: d.file, Line: line, Err: fmt.Errorf(format, args...), Fix: fix}
 }
 
-// ErrorAt places an error at the value that the keys lead to, or as near to it as they get.
+// File is the document's name.
+func (d *Document) File() string { return d.file }
+
+// Place puts an error, if there is one, at the value that the keys lead to, or as near as they get.
 // A list's keys are its indexes.
-func (d *Document) ErrorAt(keys []string, err error, fix string) error {
+func (d *Document) Place(err error, keys ...string) error {
+	if err == nil {
+		return nil
+	}
 	at, line := d.root, d.root.line
 	for _, key := range keys {
 		if at = at.child(key); at == nil {
@@ -67,7 +78,19 @@ func (d *Document) ErrorAt(keys []string, err error, fix string) error {
 		}
 		line = at.keyLine
 	}
-	return &Error{File: d.file, Line: line, Err: err, Fix: fix}
+	return At(d.file, line, err)
+}
+
+// At gives an error a file and a line, unless it has them from a file further down.
+func At(file string, line int, err error) error {
+	if _, placed := errors.AsType[*Error](err); placed {
+		return err
+	}
+	placed := &Error{File: file, Line: line, Err: err}
+	if hinted, ok := errors.AsType[policy.Hinter](err); ok {
+		placed.Fix = hinted.Hint()
+	}
+	return placed
 }
 
 func (n *node) child(key string) *node {

@@ -5,30 +5,15 @@ import (
 	"reflect"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
+	"ack-run/policy"
 )
 
 // Suggest words a hint for a name that is none of the known ones.
 func Suggest(name string, known []string) string {
-	if near, ok := Nearest(name, known); ok {
+	if near := policy.Suggest(name, known); near != "" {
 		return fmt.Sprintf("did you mean %q?", near)
 	}
 	return "choose from " + strings.Join(known, ", ")
-}
-
-// Nearest returns the known name of which name is likely a misspelling.
-func Nearest(name string, known []string) (near string, ok bool) {
-	const longestName = 100
-	if len(name) > longestName {
-		return "", false
-	}
-	best := max(2, len(name)/3) + 1
-	for _, candidate := range known {
-		if distance := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(candidate)); distance < best {
-			near, best, ok = candidate, distance, true
-		}
-	}
-	return near, ok
 }
 
 // suggestKey also knows a key that is spelt right and stands one level too high.

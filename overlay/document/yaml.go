@@ -32,9 +32,39 @@ func ParseYAML(file, text string) (*Document, error) {
 		}
 	}
 	if b.root == nil {
-		return nil, b.errorf(1, "", "the file is empty")
+		return nil, At(file, 1, errEmpty)
 	}
 	return b.Document, nil
+}
+
+var errEmpty = errors.New("the file is empty")
+
+// FrontMatter decodes the YAML between two --- lines at the top of a Markdown file, if there is any,
+// and returns the text after it.
+func FrontMatter[T any](file, text string) (head T, body string, err error) {
+	length := 0
+	for line := range strings.Lines(text) {
+		fence := strings.TrimSpace(line) == "---"
+		if length == 0 && !fence {
+			break
+		}
+		if length > 0 && fence {
+			body = text[length+len(line):]
+			doc, err := ParseYAML(file, text[:length])
+			if errors.Is(err, errEmpty) {
+				return head, body, nil
+			} else if err != nil {
+				return head, "", err
+			}
+			head, err = Decode[T](doc)
+			return head, body, err
+		}
+		length += len(line)
+	}
+	if length > 0 {
+		return head, "", &Error{File: file, Line: 1, Err: errors.New("the front matter is not closed"), Fix: "end it with a --- line"}
+	}
+	return head, text, nil
 }
 
 type yamlBuilder struct{ builder }
