@@ -39,7 +39,10 @@ func (r *Reader) openContained(root Root, file *File) (*os.File, error) {
 	return opened, nil
 }
 
-func (r *Reader) inWorkspace(path string) bool { return policy.Within(path, r.places.Workspace) }
+// inWorkspace is false for all paths when a command that starts no run is used in the home or above it.
+func (r *Reader) inWorkspace(path string) bool {
+	return policy.Within(path, r.places.Workspace) && !policy.Within(r.places.Home, r.places.Workspace)
+}
 
 // judgeLinks holds a project's links to their bound. The caller's own may lead anywhere, as
 // dotfile managers need, but only to a file of the kind that the name promises.

@@ -61,12 +61,13 @@ type Reader struct {
 	places    policy.Places
 	noProject bool
 	files     map[string]File
+	folders   map[string]listing
 	bytes     int
 }
 
 // NewReader returns a Reader that has read nothing.
 func NewReader(places policy.Places) *Reader {
-	return &Reader{places: places, files: map[string]File{}}
+	return &Reader{places: places, files: map[string]File{}, folders: map[string]listing{}}
 }
 
 // WithoutProject returns a new Reader to which the project's files do not exist.
@@ -127,6 +128,20 @@ func (f Folder) Has(name string) bool { return slices.Contains(f.Names, name) }
 
 // List returns the folder at a relative name. A file there gives fs.ErrNotExist.
 func (r *Reader) List(root Root, name string) (Folder, error) {
+	known, ok := r.folders[root.Join(name)]
+	if !ok {
+		known.folder, known.err = r.list(root, name)
+		r.folders[root.Join(name)] = known
+	}
+	return known.folder, known.err
+}
+
+type listing struct {
+	folder Folder
+	err    error
+}
+
+func (r *Reader) list(root Root, name string) (Folder, error) {
 	opened, file, err := r.open(root, name)
 	if err != nil {
 		return Folder{}, err

@@ -26,7 +26,7 @@ type gitCopy struct {
 }
 
 func (b *builder) configureGit() {
-	base := xdg(b.env, "XDG_CONFIG_HOME", ".config") + "/git/"
+	base := BaseDir(b.env, "XDG_CONFIG_HOME", ".config") + "/git/"
 	var files []string
 	if b.env["GIT_CONFIG_NOSYSTEM"] == "" {
 		files = append(files, cmp.Or(b.env["GIT_CONFIG_SYSTEM"], gitSettings))

@@ -38,7 +38,7 @@ func Survey(env policy.Env, dir string) (policy.Places, error) {
 		return policy.Places{}, err
 	}
 	places := policy.Places{Home: home.path}
-	places.State = h.resolveMissing(filepath.Join(xdg(env, "XDG_STATE_HOME", ".local/state"), "ack-run"))
+	places.State = h.resolveMissing(filepath.Join(BaseDir(env, "XDG_STATE_HOME", ".local/state"), "ack-run"))
 	places.Workspace = h.topLevel(start.path, places.Home)
 	places.GitDirs = h.gitDirs(places.Workspace)
 	if places.Binary, err = os.Executable(); err != nil {
@@ -78,8 +78,8 @@ func isSystemTop(dir string) bool {
 	}, dir)
 }
 
-// xdg returns a base directory. The specification says to ignore a relative one.
-func xdg(env policy.Env, name, fallback string) string {
+// BaseDir returns an XDG base directory. The specification says to ignore a relative one.
+func BaseDir(env policy.Env, name, fallback string) string {
 	if filepath.IsAbs(env[name]) {
 		return env[name]
 	}
