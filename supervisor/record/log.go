@@ -148,8 +148,8 @@ func (l *Log) Append(event policy.Event) {
 		l.noteDropped()
 	}
 	if event.Step != 0 && l.labelOf != nil && !l.labelled[event.Step] {
-		l.labelled[event.Step] = true
 		entry.Label = l.masker.text(l.labelOf(event.Step))
+		l.labelled[event.Step] = entry.Label != ""
 	}
 	l.add(&entry)
 	if !isRoutine(event.Type) || l.pending.Len() >= flushBytes {
