@@ -24,6 +24,13 @@ type Plan struct {
 	// ModelHosts are network entries that the harness's own process always reaches.
 	ModelHosts []string `json:"modelHosts"`
 
+	// HarnessKeys maps a variable of the caller's to the network entries that its value is for. The run
+	// sees a Placeholder, and only requests of the harness's own process get the value.
+	HarnessKeys map[string][]string `json:"harnessKeys,omitempty"`
+
+	// Servers are the stdio MCP servers that have rights of their own.
+	Servers []Server `json:"servers,omitempty"`
+
 	State   HarnessState `json:"state,omitzero"`
 	Helpers []Helper     `json:"helpers,omitzero"`
 
