@@ -1,0 +1,53 @@
+package intercept
+
+import (
+	"errors"
+	"net"
+	"net/netip"
+
+	"github.com/vishvananda/netlink"
+	"golang.org/x/sys/unix"
+)
+
+const (
+	loIndex  = 1
+	tcpTable = 100
+)
+
+// addRoutes gives lo the run's addresses, without which getaddrinfo takes a family for absent, and
+// delivers TCP for any address to lo. The rest has no route, so QUIC and ping fail at once.
+func addRoutes() (hasIPv6 bool, err error) {
+	handle, err := netlink.NewHandle(unix.NETLINK_ROUTE)
+	if err != nil {
+		return false, err
+	}
+	defer handle.Close()
+	if err := addFamily(handle, unix.AF_INET, Self4()); err != nil {
+		return false, err
+	}
+	err = addFamily(handle, unix.AF_INET6, Self6())
+	// These are how a kernel says that IPv6 is left out or switched off.
+	if errors.Is(err, unix.EOPNOTSUPP) || errors.Is(err, unix.EAFNOSUPPORT) || errors.Is(err, unix.EACCES) {
+		return false, nil
+	}
+	return true, err
+}
+
+func addFamily(handle *netlink.Handle, family int, self netip.Addr) error {
+	bits := self.BitLen()
+	lo := &netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: loIndex}}
+	address := &netlink.Addr{IPNet: &net.IPNet{IP: self.AsSlice(), Mask: net.CIDRMask(bits, bits)}, Flags: unix.IFA_F_NODAD}
+	if err := handle.AddrAdd(lo, address); err != nil {
+		return err
+	}
+	err := handle.RouteAdd(&netlink.Route{
+		LinkIndex: loIndex, Table: tcpTable, Type: unix.RTN_LOCAL, Scope: unix.RT_SCOPE_HOST,
+		Dst: &net.IPNet{IP: make(net.IP, bits/8), Mask: net.CIDRMask(0, bits)}, Src: self.AsSlice(),
+	})
+	if err != nil {
+		return err
+	}
+	rule := netlink.NewRule()
+	rule.Family, rule.Table, rule.IPProto = family, tcpTable, unix.IPPROTO_TCP
+	return handle.RuleAdd(rule)
+}

@@ -1,0 +1,243 @@
+// Package intercept catches the TCP connections that leave a network namespace with only lo.
+//
+// A client's connect stays pending until the supervisor has judged and dialled, so it fails just as
+// it would on a real network:
+//
+//	connect hook   marks the socket with the caller's pid, unless a server inside will take it
+//	routes         deliver TCP for every address to lo, and leave other protocols with no route
+//	sk_lookup      steers what is not loopback to one listener
+//	its filter     drops the SYN, while a raw socket shows it to the supervisor with the mark
+//	supervisor     answers with a reset, or sends the SYN again with a mark that the filter passes
+//
+// None of this is the boundary. The namespace has no link, so whatever evades it goes nowhere.
+package intercept
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/netip"
+	"os"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"ack-run/bpf"
+)
+
+const (
+	// maxPending bounds the connections that wait for a verdict or a dial.
+	maxPending = 8192
+	// handshakeTime is how long a released client has to finish its handshake. One that is
+	// merely slow sends its SYN again, and starts over.
+	handshakeTime = 5 * time.Second
+)
+
+// Self4 is the run's own IPv4 address.
+func Self4() netip.Addr { return netip.AddrFrom4([4]byte{198, 18, 0, 1}) }
+
+// Self6 is the run's own IPv6 address.
+func Self6() netip.Addr { return netip.AddrFrom16([16]byte{0x20, 0x01, 0x00, 0x02, 15: 1}) }
+
+// Trap holds the connections of one namespace.
+type Trap struct {
+	mark   uint32 // of the trap's sockets: the inode of the supervisor's pid namespace, which is above any pid
+	v4, v6 *tap   // v6 is nil on a host without IPv6
+
+	mu       sync.Mutex
+	pending  map[flow]chan *net.TCPConn
+	reserved map[netip.AddrPort]bool
+	closers  []io.Closer
+}
+
+// Attempt is a connect call that waits for Accept or Refuse. Exactly one must follow.
+type Attempt struct {
+	Pid int // 0 when unknown
+	To  netip.AddrPort
+
+	trap     *Trap
+	syn      segment
+	accepted chan *net.TCPConn
+}
+
+// Open sets the trap for the processes of cgroup. It must run as root in the namespace.
+func Open(cgroup *os.File) (*Trap, error) {
+	var pidNamespace unix.Stat_t
+	if err := unix.Stat("/proc/self/ns/pid", &pidNamespace); err != nil {
+		return nil, fmt.Errorf("identify the pid namespace: %w", err)
+	}
+	t := &Trap{mark: uint32(pidNamespace.Ino), pending: map[flow]chan *net.TCPConn{}, reserved: map[netip.AddrPort]bool{}}
+	if err := t.open(cgroup); err != nil {
+		t.Close()
+		return nil, err
+	}
+	return t, nil
+}
+
+func (t *Trap) open(cgroup *os.File) error {
+	hasIPv6, err := addRoutes()
+	if err != nil {
+		return fmt.Errorf("route the run's network: %w", err)
+	}
+	if t.v4, err = openTap(unix.AF_INET, t.mark); err != nil {
+		return err
+	}
+	t.keep(t.v4)
+	anywhere := netip.IPv4Unspecified()
+	if hasIPv6 {
+		if t.v6, err = openTap(unix.AF_INET6, t.mark); err != nil {
+			return err
+		}
+		t.keep(t.v6)
+		anywhere = netip.IPv6Unspecified()
+	}
+	// Port 1 is out of the run's reach for bind, so the listener takes no port from it.
+	listener, err := t.listen(netip.AddrPortFrom(anywhere, 1))
+	if err != nil {
+		return err
+	}
+	steering, err := bpf.Steer(listener, Self4(), Self6())
+	if err != nil {
+		return err
+	}
+	t.keep(steering)
+	return bpf.MarkConnects(cgroup)
+}
+
+// Reserve takes a port of the namespace's loopback, so that connections to it become attempts.
+// It must run as root in the namespace.
+func (t *Trap) Reserve(port netip.AddrPort) error {
+	if t.Reserved(port) || port.Addr().Is6() && t.v6 == nil {
+		return nil
+	}
+	if _, err := t.listen(port); err != nil {
+		return err
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.reserved[port] = true
+	return nil
+}
+
+// Reserved reports whether Reserve took the port.
+func (t *Trap) Reserved(port netip.AddrPort) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.reserved[port]
+}
+
+// HasIPv6 reports whether the namespace has IPv6.
+func (t *Trap) HasIPv6() bool { return t.v6 != nil }
+
+// Serve calls handle, on a goroutine of its own, for each attempt until Close. It calls missed for
+// a connection that the kernel has refused by itself, as nothing inside listens on that loopback port.
+func (t *Trap) Serve(handle func(*Attempt), missed func(pid int, to netip.AddrPort)) {
+	see := func(syn segment, pid int) {
+		if addr := syn.to.Addr(); addr == Self4() || addr == Self6() {
+			return
+		} else if addr.IsLoopback() && !t.Reserved(syn.to) {
+			missed(pid, syn.to)
+		} else if attempt := t.hold(syn, pid); attempt != nil {
+			go handle(attempt)
+		}
+	}
+	go t.v4.watch(see)
+	if t.v6 != nil {
+		go t.v6.watch(see)
+	}
+}
+
+// hold returns nil for a repeated SYN, and refuses one that is over the limit.
+func (t *Trap) hold(syn segment, pid int) *Attempt {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.pending[syn.flow] != nil {
+		return nil
+	}
+	if len(t.pending) >= maxPending {
+		_ = t.send(syn.reset()) // the client tries again if this is lost
+		return nil
+	}
+	attempt := &Attempt{Pid: pid, To: syn.to, trap: t, syn: syn, accepted: make(chan *net.TCPConn, 1)}
+	t.pending[syn.flow] = attempt.accepted
+	return attempt
+}
+
+func (t *Trap) send(s segment) error {
+	if s.to.Addr().Is4() {
+		return t.v4.send(s)
+	}
+	return t.v6.send(s)
+}
+
+// Refuse makes the client's connect fail with ECONNREFUSED.
+func (a *Attempt) Refuse() {
+	a.forget()
+	_ = a.trap.send(a.syn.reset()) // the client tries again if this is lost
+}
+
+// Accept lets the client's connect succeed, and returns the other end of its connection.
+func (a *Attempt) Accept() (*net.TCPConn, error) {
+	if err := a.trap.send(a.syn); err != nil {
+		a.forget()
+		return nil, err
+	}
+	timeout := time.NewTimer(handshakeTime)
+	defer timeout.Stop()
+	select {
+	case conn := <-a.accepted:
+		return conn, nil
+	case <-timeout.C:
+		a.forget()
+		return nil, errors.New("the client has given up")
+	}
+}
+
+func (a *Attempt) forget() {
+	a.trap.mu.Lock()
+	defer a.trap.mu.Unlock()
+	select {
+	case late := <-a.accepted:
+		_ = late.Close()
+	default:
+		delete(a.trap.pending, a.syn.flow)
+	}
+}
+
+// deliver hands a new connection to the attempt that released it.
+func (t *Trap) deliver(conn *net.TCPConn) {
+	key := flow{from: addrPort(conn.RemoteAddr()), to: addrPort(conn.LocalAddr())}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if accepted := t.pending[key]; accepted != nil {
+		delete(t.pending, key)
+		accepted <- conn
+	} else {
+		_ = conn.Close()
+	}
+}
+
+func addrPort(addr net.Addr) netip.AddrPort {
+	tcp, _ := addr.(*net.TCPAddr)
+	both := tcp.AddrPort()
+	return netip.AddrPortFrom(both.Addr().Unmap(), both.Port())
+}
+
+func (t *Trap) keep(c io.Closer) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.closers = append(t.closers, c)
+}
+
+// Close stops catching connections. The hook on the cgroup goes with the cgroup.
+func (t *Trap) Close() {
+	t.mu.Lock()
+	closers := t.closers
+	t.closers = nil
+	t.mu.Unlock()
+	for _, c := range closers {
+		c.Close()
+	}
+}

@@ -1,0 +1,96 @@
+// Package relay moves bytes between stream sockets. An idle connection holds no buffer and no pipe.
+package relay
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/netip"
+	"syscall"
+	"time"
+)
+
+// Stream is a connection whose directions end separately.
+type Stream interface {
+	net.Conn
+	CloseWrite() error
+}
+
+// Socket is a Stream that the kernel holds: TCP or unix.
+type Socket interface {
+	Stream
+	syscall.Conn
+}
+
+// Join copies both ways until both have ended, and closes a and b.
+func Join(a, b Socket) {
+	Both(a, b, func() error { return Copy(b, a) }, func() error { return Copy(a, b) })
+}
+
+// Both runs the two directions between a and b, passes on the end of each, and closes both.
+// A failure resets them, so that neither peer takes a cut stream for a whole one.
+func Both(a, b Stream, toB, toA func() error) {
+	run := func(direction func() error, from, to Stream) {
+		err := direction()
+		if err == nil {
+			err = to.CloseWrite()
+		}
+		// A peer that has stopped reading may have answered first, and its answer must still arrive.
+		if err != nil && !errors.As(err, new(WriteError)) {
+			Reset(from)
+			Reset(to)
+		}
+	}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		run(toB, a, b)
+	}()
+	run(toA, b, a)
+	<-done
+	_, _ = a.Close(), b.Close()
+}
+
+// WriteError is a failure of the receiving side of a copy.
+type WriteError struct{ Err error }
+
+func (e WriteError) Error() string { return e.Err.Error() }
+func (e WriteError) Unwrap() error { return e.Err }
+
+// Reset closes a connection so that its peer sees an error.
+func Reset(conn net.Conn) {
+	if wrapper, ok := conn.(interface{ NetConn() net.Conn }); ok {
+		conn = wrapper.NetConn()
+	}
+	if tcp, ok := conn.(*net.TCPConn); ok {
+		_ = tcp.SetLinger(0) // fails only if it is closed already
+	}
+	conn.Close()
+}
+
+// AcceptAll passes each new connection to serve, until the listener is closed.
+func AcceptAll[C io.Closer](accept func() (C, error), serve func(C)) {
+	for {
+		switch conn, err := accept(); {
+		case err == nil:
+			serve(conn)
+		case errors.Is(err, net.ErrClosed):
+			return
+		default: // out of descriptors or memory, until some connection ends
+			time.Sleep(10 * time.Millisecond)
+		}
+	}
+}
+
+// Listen listens for plain TCP. Go would otherwise set up MPTCP, which costs time in a new namespace.
+func Listen(at netip.AddrPort) (*net.TCPListener, error) { return ListenWith(net.ListenConfig{}, at) }
+
+// ListenWith is Listen with more settings.
+func ListenWith(config net.ListenConfig, at netip.AddrPort) (*net.TCPListener, error) {
+	config.KeepAlive = -1 // the peer is on this machine
+	config.SetMultipathTCP(false)
+	listener, err := config.Listen(context.Background(), "tcp", at.String())
+	tcp, _ := listener.(*net.TCPListener)
+	return tcp, err
+}

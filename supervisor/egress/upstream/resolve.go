@@ -1,0 +1,92 @@
+package upstream
+
+import (
+	"context"
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	lookupTime = 20 * time.Second
+	// The resolver does not tell a record's lifetime. These are short enough for a failover.
+	answerLife  = 10 * time.Second
+	failureLife = time.Second
+	maxAnswers  = 1024
+	ownLife     = time.Second
+)
+
+type answer struct {
+	ready   chan struct{}
+	addrs   []netip.Addr
+	err     error
+	expires time.Time
+}
+
+// Resolver asks the host's resolver and /etc/hosts, and remembers the answers briefly.
+type Resolver struct {
+	mu      sync.Mutex
+	answers map[string]*answer
+
+	ownMu      sync.Mutex
+	own        []net.Addr
+	ownExpires time.Time
+}
+
+// Lookup returns the addresses of a name, best first.
+func (r *Resolver) Lookup(ctx context.Context, name string) ([]netip.Addr, error) {
+	a := r.ask(name)
+	select {
+	case <-a.ready:
+		return a.addrs, a.err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (r *Resolver) ask(name string) *answer {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if a := r.answers[name]; a != nil && (a.expires.IsZero() || time.Now().Before(a.expires)) {
+		return a
+	}
+	if r.answers == nil || len(r.answers) >= maxAnswers {
+		r.answers = map[string]*answer{}
+	}
+	a := &answer{ready: make(chan struct{})}
+	r.answers[name] = a
+	go func() {
+		defer close(a.ready)
+		ctx, cancel := context.WithTimeout(context.Background(), lookupTime)
+		defer cancel()
+		a.addrs, a.err = net.DefaultResolver.LookupNetIP(ctx, "ip", name)
+		for i, addr := range a.addrs {
+			a.addrs[i] = addr.Unmap()
+		}
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if a.expires = time.Now().Add(answerLife); a.err != nil {
+			a.expires = time.Now().Add(failureLife)
+		}
+	}()
+	return a
+}
+
+// IsOwn reports whether the host has the address. When that cannot be told, it has.
+func (r *Resolver) IsOwn(addr netip.Addr) bool {
+	r.ownMu.Lock()
+	defer r.ownMu.Unlock()
+	if time.Now().After(r.ownExpires) {
+		own, err := net.InterfaceAddrs()
+		if err != nil {
+			return true
+		}
+		r.own, r.ownExpires = own, time.Now().Add(ownLife)
+	}
+	return slices.ContainsFunc(r.own, func(own net.Addr) bool {
+		network, ok := own.(*net.IPNet)
+		return ok && network.IP.Equal(addr.AsSlice())
+	})
+}
