@@ -36,4 +36,5 @@ type Exec struct {
 	Argv      []string
 	Dir       string
 	ByHarness bool // the harness starts it directly, in a child or in its own place
+	InHelper  bool // the process, or one above it, began with an Exec for which StartsHelperTree holds
 }

@@ -39,8 +39,11 @@ func ShellWords(words ...string) string {
 }
 
 func needsQuoting(r rune) bool {
-	plain := 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9'
-	return !plain && !strings.ContainsRune("%+,-./:=@_", r)
+	return !isAlphanumeric(r) && !strings.ContainsRune("%+,-./:=@_", r)
+}
+
+func isAlphanumeric(r rune) bool {
+	return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9'
 }
 
 // Suggest returns the known word that a mistyped one most likely meant, or "" when none is close.
