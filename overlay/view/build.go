@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"ack-run/policy"
@@ -42,6 +41,7 @@ func Build(plan *policy.Plan) error {
 		return err
 	}
 	b.showSystem()
+	b.showGPU()
 	b.showToolchains()
 	b.showPath()
 	if err := b.showProgram(); err != nil {
@@ -63,35 +63,44 @@ func Build(plan *policy.Plan) error {
 
 // showPolicy mounts the workspace, its git directories and the paths that the policy names.
 func (b *builder) showPolicy() error {
-	mounts := policyMounts(b.plan)
+	layers := &b.plan.Layers
+	if err := layers.Resolve(b.places, b.resolveMissing); err != nil {
+		return err
+	}
 	b.untrusted = append([]string{b.places.Workspace}, b.places.GitDirs...)
-	for _, mount := range mounts {
+	opened := layers.Sockets(b.places)
+	for _, mount := range layers.Mounts(b.places) {
+		opened = append(opened, mount.Path)
 		if mount.Kind == policy.MountWritable {
-			b.untrusted = append(b.untrusted, b.resolveMissing(mount.Path))
+			b.untrusted = append(b.untrusted, mount.Path)
+		}
+		switch _, err := b.resolve(mount.Path); {
+		case err == nil:
+			b.addPolicyMount(mount)
+		case !errors.Is(err, fs.ErrNotExist):
+			return fmt.Errorf("a path of the policy: %w", err)
+		case mount.Kind == policy.MountWritable:
+			b.plan.State.Folders = append(b.plan.State.Folders, mount.Path)
+			b.addPolicyMount(mount)
 		}
 	}
-	for _, mount := range mounts {
-		found, err := b.resolve(mount.Path)
-		if errors.Is(err, fs.ErrNotExist) {
-			if mount.Kind == policy.MountWritable && !b.isUntrusted(filepath.Dir(mount.Path)) {
-				b.plan.Warnings = append(b.plan.Warnings, fmt.Sprintf("%q does not exist: create it first to let a run write there", mount.Path))
-			}
-			continue
-		} else if err != nil {
-			return fmt.Errorf("a path of the policy: %w", err)
+	for _, path := range slices.Sorted(maps.Keys(layers.Links)) {
+		found := b.approach(path)
+		if !slices.Contains(opened, found.path) && !slices.Contains(opened, path) {
+			continue // it is only denied, or lies in what is shown anyway
 		}
 		if link := b.planted(found); link != "" {
-			return fmt.Errorf("refused to show %q: the symlink %q leads out of a folder that runs can write. "+
-				"If you mean %q, name that path", mount.Path, link, found.path)
+			return &policy.HintError{
+				Err: fmt.Errorf("refused to show %q: an earlier run may have made the symlink %q", path, link),
+				Fix: fmt.Sprintf("if you mean %q, name that path instead", found.path),
+			}
 		}
-		mount.Path = found.path
-		b.addPolicyMount(mount)
 		b.keepLinks(found)
 	}
 	return nil
 }
 
-// addPolicyMount lets writable win where two spellings lead to one path.
+// addPolicyMount lets writable win where the adapter shows the same path.
 func (b *builder) addPolicyMount(mount policy.Mount) {
 	i := slices.IndexFunc(b.plan.Mounts, func(m policy.Mount) bool { return m.Path == mount.Path })
 	if i < 0 {
@@ -125,14 +134,4 @@ func (b *builder) hideState() {
 	if b.isShown(b.places.State) {
 		b.plan.Mounts = append(b.plan.Mounts, policy.Mount{Kind: policy.MountHidden, Path: b.places.State})
 	}
-}
-
-func policyMounts(plan *policy.Plan) []policy.Mount {
-	mounts := []policy.Mount{{Kind: policy.MountWritable, Path: plan.Places.Workspace}}
-	for _, dir := range plan.Places.GitDirs {
-		if !policy.Within(dir, plan.Places.Workspace) {
-			mounts = append(mounts, policy.Mount{Kind: policy.MountWritable, Path: dir})
-		}
-	}
-	return mounts
 }

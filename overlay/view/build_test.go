@@ -3,6 +3,7 @@ package view
 import (
 	"errors"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -97,6 +98,38 @@ func TestWhatARunPlantedWidensNothing(t *testing.T) {
 	f.build()
 	f.want(absent, "~/private/file", "~/private/ca.pem", "~/private/ignore")
 	f.want(policy.MountReadOnly, "~/certs/ca.pem")
+}
+
+func TestPolicyPathsAreResolvedAndChecked(t *testing.T) {
+	for entry, refusal := range map[string]string{
+		"~/shortcut": "", "~/new": "", "~/to-etc": "floor", "./planted": "symlink", "./planted/new": "symlink",
+	} {
+		f := newFixture(t)
+		f.touch("~/data/file")
+		f.link("~/shortcut", "data")
+		f.link("~/to-etc", "/etc")
+		f.link("~/project/planted", "~/data")
+		f.plan.Layers.Persona.Paths = policy.Paths{Allow: []string{"./", entry}, Read: []string{"~/missing"}}
+		switch err := f.tryBuild(); {
+		case (err != nil) != (refusal != "") || err != nil && !strings.Contains(err.Error(), refusal):
+			t.Errorf("%s: got %v, want %q", entry, err, refusal)
+		case entry == "~/shortcut":
+			f.want(policy.MountWritable, "~/data/file")
+			f.want(absent, "~/missing")
+			f.wantLink("~/shortcut", "data")
+		case entry == "~/new" && !slices.Contains(f.plan.State.Folders, f.expand(entry)):
+			t.Errorf("%s would not be made: %q", entry, f.plan.State.Folders)
+		}
+	}
+}
+
+func TestGPUNodesLeaveTheDisplayOut(t *testing.T) {
+	f := newFixture(t)
+	f.touch("@/dev/nvidia0", "@/dev/nvidiactl", "@/dev/nvidia-modeset", "@/dev/dri/card0", "@/dev/dri/renderD128", "@/dev/sda")
+	want := []string{f.expand("@/dev/nvidia0"), f.expand("@/dev/nvidiactl"), f.expand("@/dev/dri/renderD128")}
+	if got := gpuNodes(f.expand("@/dev")); !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
 }
 
 func TestStateIsHiddenWhereShown(t *testing.T) {

@@ -126,13 +126,12 @@ func isGitCredential(entry gitconfig.Entry) bool {
 func (c *gitCopy) needsMissingGrant(entry gitconfig.Entry) bool {
 	section, base, name := entry.Parts()
 	if name == "gpgsign" || name == "forcesignannotated" {
-		return !c.isGranted("gpg-agent") && !c.isGranted("ssh-agent")
+		return !c.isGranted(policy.GrantGPGAgent) && !c.isGranted(policy.GrantSSHAgent)
 	}
 	toSSH := strings.HasPrefix(base, "ssh://") || strings.HasPrefix(base, "git@")
-	return section == "url" && toSSH && strings.HasPrefix(entry.Value, "http") && !c.isGranted("ssh-agent")
+	return section == "url" && toSSH && strings.HasPrefix(entry.Value, "http") && !c.isGranted(policy.GrantSSHAgent)
 }
 
 func (b *builder) isGranted(grant policy.Grant) bool {
-	layers := &b.plan.Layers
-	return slices.Contains(slices.Concat(layers.Persona.Grants, layers.Flags.Grants), grant)
+	return slices.Contains(b.plan.Layers.Grants(), grant)
 }

@@ -88,6 +88,19 @@ func (h host) resolve(path string) (target, error) {
 	return found, nil
 }
 
+// approach resolves as much of a clean path as exists.
+func (h host) approach(path string) target {
+	found, err := h.resolve(path)
+	if err != nil {
+		last := max(strings.LastIndexByte(path, '/'), 0)
+		found = h.approach(path[:last])
+		found.path, found.err = strings.TrimSuffix(found.path, "/")+path[last:], err
+	}
+	return found
+}
+
+func (h host) resolveMissing(path string) string { return h.approach(path).path }
+
 func (h host) exists(path string) bool {
 	_, err := h.resolve(path)
 	return err == nil

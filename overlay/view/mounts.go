@@ -46,7 +46,8 @@ func (b *builder) isUntrusted(path string) bool {
 // planted returns a symlink on the way to found that a run could have made to reach outside, or "".
 func (b *builder) planted(found target) string {
 	for _, link := range found.links {
-		if b.isUntrusted(link.Path) && !b.isUntrusted(found.path) {
+		leaves := func(dir string) bool { return policy.Within(link.Path, dir) && !policy.Within(found.path, dir) }
+		if slices.ContainsFunc(b.untrusted, leaves) && !policy.Within(found.path, b.places.Workspace) {
 			return link.Path
 		}
 	}

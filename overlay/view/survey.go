@@ -86,15 +86,6 @@ func BaseDir(env policy.Env, name, fallback string) string {
 	return filepath.Join(env["HOME"], fallback)
 }
 
-// resolveMissing resolves as much of a clean path as exists.
-func (h host) resolveMissing(path string) string {
-	if found, err := h.resolve(path); err == nil {
-		return found.path
-	}
-	last := strings.LastIndexByte(path, '/')
-	return strings.TrimSuffix(h.resolveMissing(path[:max(last, 0)]), "/") + path[max(last, 0):]
-}
-
 // topLevel returns the nearest folder with a repository, else start. A repository of dotfiles in the
 // home, or one that anybody could have left in /tmp, does not claim the folders below it.
 func (h host) topLevel(start, home string) string {
