@@ -25,37 +25,44 @@ import (
 const namespaces = unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWNET
 
 // Sandbox is a run's namespaces, cgroup and init. Use it in this order: Start, Build, Built, Launch,
-// Started, Wait, Close.
+// Started, Wait, Stop, Close.
 type Sandbox struct {
 	group   *cgroup.Group
 	control control
 	spec    *os.File
 	pid     int
+	stopped bool
 	network netns.NsHandle
 	twin    int
 	runDir  int
 }
 
 // Start creates the cgroup and the namespaces, with init in them waiting for Build.
-func Start() (*Sandbox, error) {
+// A memoryLimit of 0 is none.
+func Start(memoryLimit int64) (*Sandbox, error) {
 	s := &Sandbox{twin: -1, runDir: -1, network: netns.None()}
 	err := privilege.Root(func() (err error) {
-		if s.group, err = cgroup.Create(); err != nil {
+		if s.group, err = cgroup.Create(memoryLimit); err != nil {
 			return fmt.Errorf("create the run's cgroup: %w", err)
 		}
 		if err := s.startInit(); err != nil {
 			return errors.Join(fmt.Errorf("create the run's namespaces: %w", err), s.group.Remove())
 		}
 		cgroup.Sweep()
+		if err := s.group.Adopt(s.pid); err != nil {
+			return fmt.Errorf("apply limits.memory: %w", err)
+		}
 		if s.network, err = netns.GetFromPid(s.pid); err == nil {
 			err = enter(s.network, raiseLoopback)
 		}
 		return err
 	})
-	if err != nil && s.pid != 0 {
+	if err == nil {
+		return s, nil
+	} else if s.pid > 0 {
 		err = errors.Join(err, s.Close())
 	}
-	return s, err
+	return nil, err
 }
 
 func (s *Sandbox) startInit() error {
@@ -172,15 +179,20 @@ func (s *Sandbox) Wait(stopped func()) (status int, err error) {
 	}
 }
 
-// Close ends whatever still runs, and removes the cgroup.
-func (s *Sandbox) Close() error {
+// Stop ends whatever still runs, and waits for init.
+func (s *Sandbox) Stop() {
 	s.spec.Close()
 	_ = unix.Shutdown(int(s.control), unix.SHUT_RDWR)
-	for {
-		if _, err := unix.Wait4(s.pid, nil, 0, nil); !errors.Is(err, unix.EINTR) {
-			return privilege.Root(s.group.Remove)
-		}
+	for !s.stopped {
+		_, err := unix.Wait4(s.pid, nil, 0, nil)
+		s.stopped = !errors.Is(err, unix.EINTR)
 	}
+}
+
+// Close stops the run and removes the cgroup.
+func (s *Sandbox) Close() error {
+	s.Stop()
+	return privilege.Root(s.group.Remove)
 }
 
 // InitPid is init's process id, as seen outside. The harness is its first child.
@@ -188,6 +200,9 @@ func (s *Sandbox) InitPid() int { return s.pid }
 
 // Cgroup is the run's cgroup v2 folder.
 func (s *Sandbox) Cgroup() *os.File { return s.group.Dir }
+
+// RanOutOfMemory reports whether the memory limit has cost a process its life.
+func (s *Sandbox) RanOutOfMemory() bool { return s.group.RanOutOfMemory() }
 
 // Twin is the root of a copy of the run's mounts, on which nothing causes a fanotify event.
 func (s *Sandbox) Twin() int { return s.twin }

@@ -16,6 +16,11 @@ import (
 // The x32 ABI's numbers are above it too.
 const firstUnreviewed = 452
 
+// WAIT_KILLABLE_RECV: once the gate has a call, no signal restarts it, so nothing is done twice.
+// SPEC_ALLOW: the filter alone is no reason to switch on a costly speculation mitigation.
+const flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV |
+	unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW
+
 func program() ([]unix.SockFilter, error) {
 	rules := make([]unix.SockFilter, len(compiled)/unix.SizeofSockFilter)
 	_, err := binary.Decode(compiled, binary.LittleEndian, rules)
@@ -33,14 +38,18 @@ func Install() (listener int, err error) {
 	if err != nil {
 		return -1, err
 	}
-	// WAIT_KILLABLE_RECV: once the gate has a call, no signal restarts it, so nothing is done twice.
-	// SPEC_ALLOW: the filter alone is no reason to switch on a costly speculation mitigation.
-	const flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV |
-		unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW
 	prog := unix.SockFprog{Len: uint16(len(instructions)), Filter: &instructions[0]}
 	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&prog)))
 	if errno != 0 {
 		return -1, fmt.Errorf("install the seccomp filter: %w", errno)
 	}
 	return int(fd), nil
+}
+
+// Probe checks that the kernel knows the flags of Install. It then fails on the missing program.
+func Probe() error {
+	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, 0); errno != unix.EFAULT {
+		return fmt.Errorf("no seccomp user notification with killable waits: %w", errno)
+	}
+	return nil
 }
