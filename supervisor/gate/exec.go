@@ -9,6 +9,14 @@ import (
 	"ack-run/policy"
 )
 
+// Exec is a program that is about to start.
+type Exec struct {
+	policy.Exec
+	Tid   int
+	Dirfd int    // the call's directory descriptor, or AT_FDCWD
+	Name  string // the call's path argument
+}
+
 // exec judges a program before it starts. The caller then makes the call itself, so another thread
 // can still swap the arguments; the tracer's second look catches that.
 func (g *Gate) exec(t *thread, call *notification) error {
@@ -23,7 +31,8 @@ func (g *Gate) exec(t *thread, call *notification) error {
 	if d.err != nil {
 		return d.err
 	}
-	if g.isMissing(t, program) {
+	file, missing := g.findProgram(t, program)
+	if missing {
 		return errLeftToKernel // one more try along PATH
 	}
 	exec, err := describeExec(t, program, argv)
@@ -33,7 +42,8 @@ func (g *Gate) exec(t *thread, call *notification) error {
 	if !g.listener.waiting(call.id) {
 		return unix.ESRCH
 	}
-	if refusal := g.judgeExec(t.tid, exec); refusal != nil {
+	exec.File = file
+	if refusal := g.judgeExec(Exec{Exec: exec, Tid: t.tid, Dirfd: program.dir, Name: program.path}); refusal != nil {
 		t.tell("ack-run: " + refusal.Error())
 		return unix.EPERM // unlike EACCES, this ends a search along PATH
 	}
@@ -43,16 +53,17 @@ func (g *Gate) exec(t *thread, call *notification) error {
 	return errLeftToKernel
 }
 
-func (g *Gate) isMissing(t *thread, program operand) bool {
+// findProgram returns the program's real path, if it has one.
+func (g *Gate) findProgram(t *thread, program operand) (realPath string, missing bool) {
 	resolver := g.resolverFor(t)
 	entry, err := resolver.locate(program)
 	if file := (*nameless)(nil); errors.As(err, &file) {
 		unix.Close(file.fd)
 	} else if err == nil {
 		resolver.release(&entry)
-		return !entry.Exists
+		return entry.Path, !entry.Exists
 	}
-	return errors.Is(err, unix.ENOENT)
+	return "", errors.Is(err, unix.ENOENT)
 }
 
 func describeExec(t *thread, program operand, argv uint64) (exec policy.Exec, err error) {

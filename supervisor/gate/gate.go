@@ -24,7 +24,7 @@ type Config struct {
 
 	Change Handler
 	// Exec judges a program that exists. The refusal is also written to the caller's stderr.
-	Exec func(tid int, exec policy.Exec) *policy.Refusal
+	Exec func(Exec) *policy.Refusal
 }
 
 // Gate serves one run.
@@ -33,7 +33,7 @@ type Gate struct {
 	root      int
 	mounted   map[string]bool
 	handle    Handler
-	judgeExec func(tid int, exec policy.Exec) *policy.Refusal
+	judgeExec func(Exec) *policy.Refusal
 
 	// tree is held from resolving a path until the change is made. Calls with two paths hold it
 	// alone, so a path that was judged is the path that changes. The rest also lock their one path.
@@ -58,7 +58,10 @@ func Start(config Config, failed func(error)) *Gate {
 	}
 	g.listener.preferSameCPU()
 	// At least two, so that saving a large file for undo does not hold up everything else.
-	for range min(max(runtime.NumCPU(), 2), 8) {
+	workers := min(max(runtime.NumCPU(), 2), 8)
+	// With no idle P, the runtime takes one from each worker that waits, and polls every 20 µs for more.
+	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), workers+4))
+	for range workers {
 		go func() {
 			if err := privilege.Inspect(g.work); err != nil {
 				failed(err)
@@ -153,6 +156,9 @@ func (g *Gate) change(t *thread, id uint64, r *request) error {
 	}
 	defer resolver.release(&at) // a copy: handlers may redirect the Change
 	if r.At = at; twoPaths {
+		if r.Op == policy.OpLink && !at.Exists {
+			return unix.ENOENT
+		}
 		if r.To, err = resolver.locate(r.to); err != nil {
 			return err
 		}

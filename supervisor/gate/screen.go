@@ -26,6 +26,8 @@ func screen(c *Change) error {
 		return when(c.At.Exists, unix.EEXIST)
 	}
 	switch {
+	case c.Op == policy.OpRename && (c.At.dots || c.To.dots):
+		return unix.EBUSY
 	case !c.At.Exists:
 		return unix.ENOENT
 	case c.At.slash && !c.At.IsDir():
@@ -61,9 +63,11 @@ func screenOpen(c *Change) error {
 		return unix.EOPNOTSUPP // a file with no name cannot be judged; callers fall back to a named one
 	case !c.At.Exists && !creates:
 		return unix.ENOENT
+	case c.At.slash && creates:
+		return unix.EISDIR
 	case c.At.Exists && creates && c.Flags&unix.O_EXCL != 0:
 		return unix.EEXIST
-	case c.At.IsDir(), c.At.slash && creates:
+	case c.At.IsDir():
 		return unix.EISDIR
 	case c.At.kind() == unix.S_IFLNK:
 		return unix.ELOOP
@@ -107,8 +111,6 @@ func screenRename(c *Change) error {
 		return unix.EINVAL
 	case c.Flags == unix.RENAME_NOREPLACE && c.To.Exists:
 		return unix.EEXIST
-	case c.At.dots, c.To.dots:
-		return unix.EBUSY
 	}
 	return when(c.Flags == unix.RENAME_EXCHANGE && !c.To.Exists, unix.ENOENT)
 }

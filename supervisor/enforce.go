@@ -1,0 +1,140 @@
+package supervisor
+
+import (
+	"errors"
+	"os"
+	"slices"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"ack-run/policy"
+	"ack-run/supervisor/gate"
+	"ack-run/supervisor/names"
+	"ack-run/supervisor/trace"
+)
+
+// changeChain lists what every file change passes through, outermost first.
+func (r *run) changeChain() gate.Handler {
+	handler := gate.Handler(gate.Apply)
+	for _, wrap := range slices.Backward([]func(gate.Handler) gate.Handler{
+		r.recordRefusals,
+		r.judgeChanges,
+	}) {
+		handler = wrap(handler)
+	}
+	return handler
+}
+
+func (r *run) recordRefusals(next gate.Handler) gate.Handler {
+	return func(c *gate.Change) error {
+		access := accessOf(c) // before a handler redirects it
+		err := next(c)
+		if refusal, ok := errors.AsType[*policy.Refusal](err); ok {
+			r.refuse(c.Tid, access, refusal)
+		}
+		return err
+	}
+}
+
+func (r *run) refuse(tid int, access policy.Access, refusal *policy.Refusal) {
+	event := refusal.Event()
+	event.Pid, event.Op, event.Path, event.To = tid, access.Op, access.Path, access.To
+	r.emit(event)
+}
+
+func accessOf(c *gate.Change) policy.Access {
+	return policy.Access{Op: c.Op, Path: c.At.Path, To: c.To.Path, IsDir: c.At.IsDir() || c.Op == policy.OpMkdir}
+}
+
+func (r *run) judgeChanges(next gate.Handler) gate.Handler {
+	return func(c *gate.Change) error {
+		refusal := r.judgeAccess(c.Tid, accessOf(c))
+		if refusal == nil && c.Op == policy.OpRename {
+			refusal = r.judgeRename(c)
+		}
+		if refusal != nil {
+			return refusal
+		}
+		return next(c)
+	}
+}
+
+// judgeAccess asks who the caller is only when that matters.
+func (r *run) judgeAccess(tid int, access policy.Access) *policy.Refusal {
+	refusal := r.judge.Access(access)
+	if refusal != nil && r.isHarness(tid) {
+		access.ByHarness = true
+		return r.judge.Access(access)
+	}
+	return refusal
+}
+
+// judgeRename covers what moves along with a rename: a folder's content, and the other half of an exchange.
+func (r *run) judgeRename(c *gate.Change) *policy.Refusal {
+	if refusal := r.judgeContent(&c.At, c.To.Path); refusal != nil || c.Flags != unix.RENAME_EXCHANGE {
+		return refusal
+	}
+	back := policy.Access{Op: policy.OpRename, Path: c.To.Path, To: c.At.Path, IsDir: c.To.IsDir()}
+	if refusal := r.judgeAccess(c.Tid, back); refusal != nil {
+		return refusal
+	}
+	return r.judgeContent(&c.To, c.At.Path)
+}
+
+func (r *run) judgeContent(moved *gate.Entry, to string) *policy.Refusal {
+	if !moved.IsDir() {
+		return nil
+	}
+	return r.judge.RenameTree(moved.Path, to, os.DirFS("/proc/self/fd/"+strconv.Itoa(moved.Dir)+"/"+moved.Name))
+}
+
+func (r *run) judgeExec(call gate.Exec) *policy.Refusal {
+	process, _ := r.tracer.Process(call.Tid)
+	call.ByHarness = process.IsHarness || process.ParentIsHarness
+	refusal := r.judge.Exec(call.Exec)
+	if refusal == nil {
+		r.tracer.Judged(call.Tid, trace.Filename(call.Dirfd, call.Name), call.Exec)
+		return nil
+	}
+	event := refusal.Event()
+	event.Pid, event.Argv, event.Dir = call.Tid, call.Argv, call.Dir
+	r.emit(event)
+	return refusal
+}
+
+func (r *run) recheckExec(_ int, exec policy.Exec) *policy.Refusal { return r.judge.Exec(exec) }
+
+// guardNames watches the mounts on which a read can be denied. Most policies need none.
+func (r *run) guardNames() error {
+	if !r.judge.DeniesReads() {
+		return nil
+	}
+	guard, err := names.Start(names.Config{
+		InitPid: r.box.InitPid(),
+		Mounts:  slices.DeleteFunc(slices.Clone(r.mountPoints), func(point string) bool { return !r.watches(point) }),
+		IsOpen:  func(path string) bool { return r.judge.Access(policy.Access{Op: policy.OpRead, Path: path}) == nil },
+		Admit:   r.admitRead,
+	}, r.abort)
+	if err != nil {
+		return withDoctor(err)
+	}
+	r.guards = append(r.guards, guard.Group())
+	r.later(func() error { guard.Close(); return nil })
+	return nil
+}
+
+// watches leaves out the kernel's own file systems, which hold no files of anyone's.
+func (r *run) watches(point string) bool {
+	kernel := policy.Within(point, "/proc") || policy.Within(point, "/sys") || point == "/dev" || point == "/dev/pts"
+	return !kernel && r.judge.MayDenyUnder(point)
+}
+
+func (r *run) admitRead(pid int, path string) bool {
+	access := policy.Access{Op: policy.OpRead, Path: path}
+	refusal := r.judgeAccess(pid, access)
+	if refusal != nil {
+		r.refuse(pid, access, refusal)
+	}
+	return refusal == nil
+}

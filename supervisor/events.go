@@ -1,0 +1,27 @@
+package supervisor
+
+import (
+	"time"
+
+	"ack-run/policy"
+)
+
+// emit is the run's one Sink. The tracer's own events come complete, and under its lock.
+func (r *run) emit(event policy.Event) {
+	if event.Time.IsZero() {
+		if event.Pid != 0 {
+			// This also has the tracer emit what came before, which keeps the log in order.
+			if process, known := r.tracer.Process(event.Pid); known {
+				event.Pid, event.Step = process.Pid, max(event.Step, process.Step)
+			}
+		}
+		event.Time = time.Now()
+	}
+	r.log.Append(event)
+}
+
+// isHarness reports whether a thread belongs to the harness's own process.
+func (r *run) isHarness(tid int) bool {
+	process, _ := r.tracer.Process(tid)
+	return process.IsHarness
+}

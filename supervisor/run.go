@@ -1,0 +1,169 @@
+// Package supervisor is a run's life: it builds the sandbox, enforces the Plan while the harness
+// runs, and takes everything down again. It runs as the caller; see package privilege.
+package supervisor
+
+import (
+	"errors"
+	"os"
+	"slices"
+	"sync/atomic"
+
+	"ack-run/policy"
+	"ack-run/sandbox"
+	"ack-run/sandbox/privilege"
+	"ack-run/supervisor/gate"
+	"ack-run/supervisor/record"
+	"ack-run/supervisor/terminal"
+	"ack-run/supervisor/trace"
+)
+
+// run holds the parts of one run.
+type run struct {
+	plan   policy.Plan
+	caller privilege.Caller
+	say    func(line string)
+
+	judge    *policy.Judge
+	log      *record.Log
+	terminal *terminal.Terminal
+	box      *sandbox.Sandbox
+	tracer   *trace.Tracer
+	gate     *gate.Gate
+
+	mountPoints []string
+	guards      []int // descriptors that init must hold until the run is dead
+	signals     chan os.Signal
+	suspending  atomic.Bool
+	ending      atomic.Pointer[ending]
+	cleanups    []func() error
+}
+
+// Run starts the Plan's command and returns its exit status once every process of the run is gone.
+// The process must have been lowered to the caller. Lines for the person go to say.
+func Run(plan policy.Plan, caller privilege.Caller, say func(line string)) (status int, err error) {
+	r := &run{plan: plan, caller: caller, say: say}
+	if err = r.start(); err == nil {
+		status, err = r.wait()
+	} else if failure, ok := errors.AsType[*sandbox.Failure](err); ok {
+		status = failure.Status
+	} else {
+		status = sandbox.StatusFailed
+	}
+	return status, errors.Join(err, r.finish(status))
+}
+
+// start fails closed: the harness starts in the last step, when every layer stands.
+func (r *run) start() error {
+	for _, step := range []func() error{
+		r.findTerminal,
+		r.startSandbox, // early, as init takes a while to start
+		r.prepare,
+		r.build, // init builds the file system during the next steps
+		r.startTracer,
+		r.catchSignals,
+		r.awaitBuild,
+		r.guardNames,
+		r.launch,
+	} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// later has cleanup run after the run's processes are dead, in reverse order of the calls.
+func (r *run) later(cleanup func() error) { r.cleanups = append(r.cleanups, cleanup) }
+
+func (r *run) findTerminal() (err error) {
+	r.terminal, err = terminal.Find()
+	return err
+}
+
+func (r *run) startSandbox() (err error) {
+	if r.box, err = sandbox.Start(r.plan.Layers.Bounds().Memory); err != nil {
+		return withDoctor(err)
+	}
+	r.later(r.box.Close)
+	return nil
+}
+
+// prepare does all that must come before the file system is built.
+func (r *run) prepare() (err error) {
+	if r.judge, err = policy.NewJudge(r.plan); err != nil {
+		return err
+	}
+	if r.log, err = record.Create(r.plan, r.caller.Env); err != nil {
+		return err
+	}
+	r.emit(policy.Event{Type: policy.EventStart, Argv: r.plan.Command.Args, Dir: r.plan.Command.Dir})
+	return nil
+}
+
+func (r *run) build() error { return r.box.Build(r.plan, r.caller, r.terminal.Request()) }
+
+func (r *run) startTracer() (err error) {
+	r.tracer, err = trace.Start(trace.Config{
+		Cgroup: r.box.Cgroup(), InitPid: r.box.InitPid(), Adapted: r.plan.Adapted, Interactive: r.terminal.Interactive(),
+		MaxTasks: r.plan.Layers.Bounds().Pids, Emit: r.emit, Check: r.recheckExec,
+	})
+	if err != nil {
+		return withDoctor(err)
+	}
+	r.log.LabelSteps(r.tracer.StepLabel)
+	r.later(r.tracer.Close)
+	return nil
+}
+
+func (r *run) awaitBuild() error {
+	master, err := r.box.Built()
+	if err != nil {
+		return withDoctor(err)
+	}
+	if r.mountPoints, err = r.box.MountPoints(); err != nil {
+		return err
+	}
+	r.say(banner(r.plan)) // before raw mode
+	return r.terminal.Attach(master)
+}
+
+func (r *run) launch() error {
+	listener, err := r.box.Launch(r.guards...)
+	if err != nil {
+		return withDoctor(err)
+	}
+	r.gate = gate.Start(gate.Config{
+		Listener: listener, Root: r.box.Twin(), MountPoints: r.mountPoints,
+		Change: r.changeChain(), Exec: r.judgeExec,
+	}, r.abort)
+	return r.box.Started()
+}
+
+// finish ends whatever still runs, and then takes the parts down.
+func (r *run) finish(status int) error {
+	var errs []error
+	if r.box != nil {
+		r.box.Stop()
+	}
+	if r.gate != nil {
+		r.gate.Close()
+	}
+	r.terminal.Close()
+	for _, cleanup := range slices.Backward(r.cleanups) {
+		errs = append(errs, cleanup())
+	}
+	if r.log != nil {
+		r.emit(policy.Event{Type: policy.EventEnd, Status: &status})
+		errs = append(errs, r.log.Close())
+	}
+	return errors.Join(errs...)
+}
+
+func withDoctor(err error) error {
+	_, hinted := errors.AsType[*policy.HintError](err)
+	failure, _ := errors.AsType[*sandbox.Failure](err)
+	if err == nil || hinted || failure != nil && failure.Status != sandbox.StatusFailed {
+		return err
+	}
+	return &policy.HintError{Err: err, Fix: "`sudo ack-run doctor` checks this machine's kernel and says what it lacks"}
+}

@@ -1,0 +1,115 @@
+package supervisor
+
+import (
+	"os"
+	"os/signal"
+	"runtime"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"ack-run/policy"
+	"ack-run/sandbox"
+)
+
+const (
+	statusTimedOut = 124
+	// grace is how long a harness has to save its state after it is told to end.
+	grace = 5 * time.Second
+)
+
+// ending is why the supervisor ended a run by itself.
+type ending struct {
+	status int
+	reason error
+}
+
+// abort kills the run because a layer of enforcement has failed.
+func (r *run) abort(err error) {
+	r.ending.CompareAndSwap(nil, &ending{sandbox.StatusFailed, err})
+	r.box.Signal(unix.SIGKILL)
+}
+
+// terminate asks the harness to end, and kills the run if it does not.
+func (r *run) terminate(how syscall.Signal) {
+	r.box.Signal(how)
+	r.box.Signal(unix.SIGCONT)
+	time.AfterFunc(grace, func() { r.box.Signal(unix.SIGKILL) })
+}
+
+// catchSignals holds signals back until wait can pass them on. One that was ignored, as under
+// nohup, stays so.
+func (r *run) catchSignals() error {
+	r.signals = make(chan os.Signal, 16)
+	for _, caught := range []os.Signal{
+		unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2,
+		unix.SIGTSTP, unix.SIGWINCH, unix.SIGPIPE,
+	} {
+		if !signal.Ignored(caught) {
+			signal.Notify(r.signals, caught)
+		}
+	}
+	return nil
+}
+
+func (r *run) forwardSignals() {
+	for caught := range r.signals {
+		switch number, _ := caught.(syscall.Signal); number {
+		case unix.SIGPIPE: // a closed stderr must not kill the supervisor
+		case unix.SIGWINCH:
+			r.terminal.Resize()
+		case unix.SIGHUP, unix.SIGTERM:
+			r.terminate(number)
+		case unix.SIGTSTP:
+			r.suspending.Store(true)
+			r.box.Signal(number)
+		default:
+			r.box.Signal(number)
+		}
+	}
+}
+
+// harnessStopped passes a stop on to the person's shell, so that `fg` has a job to resume. With no
+// terminal there is no such shell, unless the stop came from outside.
+func (r *run) harnessStopped() {
+	if !r.suspending.Swap(false) && r.terminal == nil {
+		return
+	}
+	r.terminal.Release()
+	r.gate.Pause(stopSelf)
+	r.terminal.Resume()
+	r.box.Signal(unix.SIGCONT)
+}
+
+// stopSelf returns after SIGCONT. A signal to this very thread takes effect before the call returns.
+func stopSelf() {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	_ = unix.Tgkill(unix.Getpid(), unix.Gettid(), unix.SIGSTOP)
+}
+
+func (r *run) wait() (int, error) {
+	go r.forwardSignals()
+	r.terminal.Resize()
+	if limit := r.plan.Layers.Bounds().Time; limit > 0 {
+		defer time.AfterFunc(limit, func() {
+			r.reachLimit("run for more than "+limit.String(), "limits.time", statusTimedOut)
+			r.terminate(unix.SIGTERM)
+		}).Stop()
+	}
+	status, err := r.box.Wait(r.harnessStopped)
+	if r.box.RanOutOfMemory() {
+		r.reachLimit("use more memory, so a process was killed", "limits.memory", status)
+	}
+	if ended := r.ending.Load(); ended != nil {
+		return ended.status, ended.reason
+	}
+	return status, err
+}
+
+func (r *run) reachLimit(what, rule string, status int) {
+	refusal := &policy.Refusal{What: what, Rule: rule, Fix: "Raise the limit in the policy."}
+	r.ending.CompareAndSwap(nil, &ending{status, refusal})
+	r.emit(refusal.Event())
+}
