@@ -1,8 +1,19 @@
 package main
 
+import "ack-run/overlay"
+
 // commands is the table of sub-commands, in the order of the help text.
 func commands() []command {
 	return []command{
+		{name: "init", args: "[FOLDER]", summary: "Make a .personas folder to start from", run: runInit},
+		{name: "which", args: "[flags] [HARNESS] NAME", summary: "Show where a persona or stack comes from", run: runWhich},
+		{name: "print-overlay", args: "[flags] HARNESS NAME", summary: "Show the instructions that the model would get", run: runPrintOverlay},
+		{name: "print-policy", args: "[flags] HARNESS NAME [args]", summary: "Show the policy, and what enforces each rule", run: runPrintPolicy},
+		{name: "trust", args: "[NAME...]", summary: "Show and approve what a project's persona or stack asks for", run: runTrust},
+		{name: "build", args: "STACK", summary: "Check a stack and write its profile", run: runBuild},
+		{name: "recover", summary: "Put back the files that a killed --force-swap run left swapped", run: runRecover},
+		{name: overlay.CleanCommand, rights: inRun, run: runCleanOverlay},
+		{name: updateCommand, run: runCheckUpdate},
 		{name: "help", summary: "Show this text", run: runHelp},
 		{name: "version", summary: "Show the version", run: runVersion},
 	}

@@ -7,6 +7,10 @@ import (
 	"os/exec"
 	"syscall"
 
+	"ack-run/overlay"
+	"ack-run/overlay/compose"
+	"ack-run/overlay/view"
+	"ack-run/policy"
 	"ack-run/sandbox/privilege"
 )
 
@@ -28,10 +32,10 @@ func runLaunch(c *call) error {
 		return runHelp(c)
 	case line.version:
 		return runVersion(c)
-	case line.persona == "":
-		return c.usageErrorf("name a harness and a persona")
-	case !privilege.Held():
-		return relaunchWithSudo(c.args)
+	case line.list:
+		return c.runUnprivileged(runList)
+	case line.dryRun:
+		return c.runUnprivileged(runPrintOverlay)
 	}
 	if err := c.chooseUser(line.user); err != nil {
 		return err
@@ -39,7 +43,69 @@ func runLaunch(c *call) error {
 	if err := privilege.Lower(c.caller); err != nil {
 		return err
 	}
+	return c.launch()
+}
+
+// runUnprivileged serves a flag that turns a launch into another command.
+func (c *call) runUnprivileged(run func(*call) error) error {
+	err := privilege.Drop(c.caller)
+	if err == nil {
+		err = run(c)
+	}
+	return exitWith(report(err, statusFailed))
+}
+
+// launch runs as the caller. Mistakes show before sudo asks for a password.
+func (c *call) launch() error {
+	site, line, err := c.readLine()
+	if err != nil {
+		return err
+	}
+	composition, err := c.compose(site, line)
+	if err != nil {
+		return err
+	}
+	if !privilege.Held() {
+		return relaunchWithSudo(c.args)
+	}
+	if err := ensureTrust(site, composition, line.trustHash); err != nil {
+		return err
+	}
+	if site.Options.ForceSwap {
+		recoverBeforeSwap(site)
+	}
+	launch, err := site.Prepare(composition, line.request())
+	if start, ok := errors.AsType[*view.StartError](err); ok {
+		return withStatus(err, start.Status)
+	} else if err != nil {
+		return err
+	}
+	warnAll(launch.Warnings)
+	if site.Options.Debug {
+		describeLaunch(composition, launch.Plan)
+	}
+	if composition.Kind == compose.KindStack {
+		profile := site.Profile(composition)
+		if err := profile.Refresh(); err != nil {
+			warn("write the profile: %v", err)
+		}
+	}
+	mentionUpdate(site)
+	if launch.Swap == nil {
+		return c.supervise(launch.Plan)
+	}
+	return c.superviseSwapped(site, launch)
+}
+
+func (c *call) supervise(plan policy.Plan) error {
 	return errors.New("this build has no supervisor")
+}
+
+func describeLaunch(composition *overlay.Composition, plan policy.Plan) {
+	say("debug: %s is %q (%s)", composition.Entry, composition.Path(), composition.Root.Origin)
+	say("debug: instructions %q, meta %q, policy %q", composition.Instruction, composition.Meta.Path, composition.PolicyFrom)
+	say("debug: workspace %q, %d mounts, %d files", plan.Places.Workspace, len(plan.Mounts), len(plan.Files))
+	say("debug: command %q %q", plan.Command.Path, plan.Command.Args)
 }
 
 // chooseUser serves --user. Anyone but plain root would gain another person's rights by it.

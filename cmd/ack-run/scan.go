@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -43,7 +45,7 @@ func (l *launchLine) define(flags *pflag.FlagSet) {
 	flags.BoolVar(&l.forceSwap, "force-swap", false, "swap the project's instruction file on disk while the run lasts")
 	flags.BoolVar(&l.forceSwap, "no-unshare", false, "")
 	flags.Lookup("no-unshare").Hidden = true
-	flags.StringVar(&l.harness, "tool", "", "name the `HARNESS` with a flag")
+	flags.Func("tool", "name the `HARNESS` with a flag", l.setTool)
 	flags.StringVar(&l.user, "user", "", "run as the user `NAME`; only for root outside sudo")
 	flags.BoolVar(&l.dryRun, "dry-run", false, "print the composed instructions and start nothing")
 	flags.BoolVarP(&l.list, "list", "l", false, "list the personas and stacks")
@@ -72,32 +74,48 @@ func scanLaunch(args []string, isStack func(string) bool) (launchLine, error) {
 	var line launchLine
 	flags := newFlagSet()
 	line.define(flags)
+	var verbatim []string
+	if end := slices.Index(args, "--"); end >= 0 {
+		args, verbatim = args[:end], args[end+1:]
+	}
 	for len(args) > 0 {
-		word := args[0]
 		flag, value, length := readFlag(flags, args)
-		switch {
-		case word == "--":
-			line.args = append(line.args, args[1:]...)
-			return line, nil
-		case flag != nil && (flag.Shorthand == "" || line.persona == ""):
-			if length > len(args) {
-				return line, fmt.Errorf("%s needs a value", word)
+		if flag == nil || flag.Shorthand != "" && line.persona != "" {
+			if err := line.addWord(args[0], isStack); err != nil {
+				return line, err
 			}
-			if err := flag.Value.Set(value); err != nil {
-				return line, fmt.Errorf("--%s: %w", flag.Name, err)
-			}
-		case isFlag(word) && line.harness == "" && line.persona == "":
-			return line, fmt.Errorf("unknown flag %q; the harness's own flags go after its name", word)
-		case isFlag(word) || line.persona != "":
-			line.args = append(line.args, word)
-		case line.harness == "" && !isStack(word):
-			line.harness = word
-		default:
-			line.persona = word
+		} else if length > len(args) {
+			return line, fmt.Errorf("%s needs a value", args[0])
+		} else if err := flag.Value.Set(value); err != nil {
+			return line, fmt.Errorf("--%s: %w", flag.Name, err)
 		}
 		args = args[length:]
 	}
+	line.args = append(line.args, verbatim...)
 	return line, nil
+}
+
+func (l *launchLine) addWord(word string, isStack func(string) bool) error {
+	switch {
+	case isFlag(word) && l.harness == "" && l.persona == "":
+		return fmt.Errorf("unknown flag %q; the harness's own flags go after its name", word)
+	case isFlag(word) || l.persona != "":
+		l.args = append(l.args, word)
+	case l.harness == "" && !isStack(word):
+		l.harness = word
+	default:
+		l.persona = word
+	}
+	return nil
+}
+
+// setTool serves --tool. A word that was taken for the harness is then the persona.
+func (l *launchLine) setTool(name string) error {
+	if l.harness != "" && l.persona != "" {
+		return fmt.Errorf("the harness is %q already", l.harness)
+	}
+	l.harness, l.persona = name, cmp.Or(l.persona, l.harness)
+	return nil
 }
 
 func isFlag(word string) bool { return strings.HasPrefix(word, "-") }

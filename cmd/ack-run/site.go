@@ -1,0 +1,100 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"ack-run/overlay"
+	"ack-run/overlay/compose"
+	"ack-run/policy"
+)
+
+// site surveys where the caller stands.
+func (c *call) site() (*overlay.Site, error) {
+	options, err := overlay.ParseOptions(c.caller.Env)
+	if err != nil {
+		return nil, err
+	}
+	return overlay.Locate(c.caller.Env, options)
+}
+
+// places serves the commands that work on a project's runs.
+func (c *call) places() (policy.Places, error) {
+	site, err := c.site()
+	if err != nil {
+		return policy.Places{}, err
+	}
+	return site.Places, nil
+}
+
+// readLine scans the arguments of a launch or of its preview, and lets its flags override the variables.
+func (c *call) readLine() (*overlay.Site, launchLine, error) {
+	site, err := c.site()
+	if err != nil {
+		return nil, launchLine{}, err
+	}
+	line, err := scanLaunch(c.args, site.StandsAlone)
+	if err == nil {
+		err = line.override(&site.Options)
+	}
+	if err != nil {
+		return nil, line, c.usageErrorf("%v", err)
+	}
+	if line.help {
+		new(launchLine).define(c.flags)
+		return nil, line, c.help()
+	}
+	return site, line, nil
+}
+
+func (l *launchLine) override(options *overlay.Options) error {
+	options.Meta = options.Meta && !l.noMeta
+	options.MCP = options.MCP && !l.noMCP
+	options.Defaults = options.Defaults && !l.noDefaults
+	options.Strict = options.Strict || l.strict
+	options.ForceSwap = options.ForceSwap || l.forceSwap
+	options.MetaFile = cmp.Or(l.metaFile, options.MetaFile)
+	if err := options.SetMetaPosition(l.metaPosition); err != nil {
+		return fmt.Errorf("--meta-position: %w", err)
+	}
+	return nil
+}
+
+func (l *launchLine) request() overlay.Request {
+	return overlay.Request{Args: l.args, Access: l.access}
+}
+
+// compose finds what the line names.
+func (c *call) compose(site *overlay.Site, line launchLine) (*overlay.Composition, error) {
+	if line.persona != "" {
+		return site.Compose(line.harness, line.persona)
+	}
+	if line.harness == "" {
+		return nil, c.usageErrorf("name a harness and a persona, or a stack")
+	}
+	composition, err := site.Compose("", line.harness)
+	if missing, ok := errors.AsType[*compose.NotFoundError](err); ok && missing.Kind == compose.KindStack && missing.Name == line.harness {
+		return nil, c.usageErrorf("name a persona after %q, which is no command or stack%s", line.harness, nearName(site, line.harness))
+	}
+	return composition, err
+}
+
+func nearName(site *overlay.Site, word string) string {
+	var names []string
+	for _, row := range commands() {
+		names = append(names, row.name)
+	}
+	for _, row := range site.Library().List() {
+		if row.Kind == compose.KindStack {
+			names = append(names, row.Name)
+		}
+	}
+	return policy.DidYouMean(word, names)
+}
+
+func warnAll(warnings []string) {
+	for _, warning := range warnings {
+		warn("%s", policy.Printable(warning))
+	}
+}

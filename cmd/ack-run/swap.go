@@ -1,0 +1,64 @@
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"ack-run/overlay"
+	"ack-run/overlay/swap"
+)
+
+func runRecover(c *call) error {
+	if _, err := c.parse(0, 0); err != nil {
+		return err
+	}
+	site, err := c.site()
+	if err != nil {
+		return err
+	}
+	outcomes, err := site.SwapStore().Recover()
+	for _, outcome := range outcomes {
+		printRow(os.Stdout, "Restored "+outcome.Path)
+		mentionEdit(outcome)
+	}
+	if err == nil && len(outcomes) == 0 {
+		fmt.Println("No backups to recover")
+	}
+	return err
+}
+
+// recoverBeforeSwap undoes what killed runs left, so that a persona's text is never taken for an original.
+func recoverBeforeSwap(site *overlay.Site) {
+	outcomes, err := site.SwapStore().Recover()
+	for _, outcome := range outcomes {
+		warn("restored %q, which a killed run had left swapped", outcome.Path)
+		mentionEdit(outcome)
+	}
+	if err != nil {
+		warn("%v", err)
+	}
+}
+
+// superviseSwapped runs with the project's file swapped. A signal that ends the program before the
+// file is back leaves it to "ack-run recover".
+func (c *call) superviseSwapped(site *overlay.Site, launch overlay.Launch) error {
+	swapped, err := site.BeginSwap(launch)
+	if err != nil {
+		return err
+	}
+	status := report(c.supervise(launch.Plan), statusRefused)
+	outcome, err := swapped.Restore()
+	mentionEdit(outcome)
+	if err != nil {
+		return err
+	}
+	return exitWith(status)
+}
+
+func mentionEdit(outcome swap.Outcome) {
+	if outcome.Kept != "" {
+		warn("%q was changed while it was swapped. The original is back, and the changed file is kept as %q", outcome.Path, outcome.Kept)
+	}
+}
+
+func runCleanOverlay(*call) error { return overlay.Clean(os.Stdin, os.Stdout) }

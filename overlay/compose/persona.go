@@ -1,0 +1,188 @@
+package compose
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+
+	"ack-run/overlay/harness"
+	"ack-run/overlay/source"
+	"ack-run/policy"
+)
+
+// Persona is what a persona or a stack comes to once every file is joined.
+type Persona struct {
+	Entry
+
+	Text        string
+	Instruction string // the file that Text starts from, if it has one
+	Rules       []harness.Rule
+	Skills      []harness.Asset
+	Commands    []harness.Asset
+	Habits      policy.HabitSources
+
+	Policy     policy.Policy
+	PolicyFrom []string // the files that have a policy, even an empty one
+	Servers    map[string]harness.Server
+	Defaults   []Defaults // the weakest first
+	Env        policy.Env
+
+	Bypass         bool // the harness's own prompts are off
+	ReplaceProject bool
+	ReplacePrompt  bool
+
+	Harness      string   // a stack's own choice
+	Harnesses    []string // the only ones that a stack is made for, if it says
+	PrivateState bool
+
+	Warnings []string
+
+	// instructions expands the text for harnesses that read instructionFile. Warnings go to p.
+	instructions func(instructionFile string, p *Persona) (path, text string, err error)
+
+	permissions   permissions
+	owners        map[part]string
+	projectHabits []string
+	fromProject   bool // the project had a say in more than text
+}
+
+// part is something of which a Persona can have only one by a name.
+type part struct{ kind, name string }
+
+// Owner returns who brought a "rule", "skill", "command" or "server".
+func (p *Persona) Owner(kind, name string) string { return p.owners[part{kind, name}] }
+
+// composer builds one Persona.
+type composer struct {
+	*Library
+	*Persona
+
+	adapter harness.Adapter
+	merged  map[string]bool // settings files, by real path
+	recipes []recipe
+	egress  []string
+
+	projectInstructions ProjectInstructions
+	systemPrompt        SystemPrompt
+}
+
+func (l *Library) newComposer(entry Entry, adapter harness.Adapter) *composer {
+	return &composer{Library: l, adapter: adapter, merged: map[string]bool{}, Persona: &Persona{
+		Entry: entry, Servers: map[string]harness.Server{}, Env: policy.Env{},
+		owners: map[part]string{}, fromProject: entry.Folder.Project,
+	}}
+}
+
+// Compose joins an entry's files for one harness.
+func (l *Library) Compose(entry Entry, adapter harness.Adapter) (*Persona, error) {
+	c := l.newComposer(entry, adapter)
+	add := c.addPersona
+	if entry.Kind == KindStack {
+		add = c.addStack
+	}
+	if err := c.addSharedHabits(entry); err != nil {
+		return nil, err
+	}
+	if err := add(entry); err != nil {
+		return nil, err
+	}
+	if err := c.checkRecipeConflicts(); err != nil {
+		return nil, err
+	}
+	c.settle()
+	var err error
+	c.Instruction, c.Text, err = c.instructions(adapter.InstructionFile(), c.Persona)
+	return c.Persona, err
+}
+
+func (c *composer) addPersona(entry Entry) error {
+	c.instructions = func(instructionFile string, p *Persona) (path, text string, err error) {
+		file, err := c.readInstructions(entry, instructionFile)
+		if err == nil {
+			text, err = c.expand(entry.Root, file, instructionFile, p)
+		}
+		return file.Path, text, err
+	}
+	if err := c.addSettingsOf(entry, nil); err != nil && !errors.Is(err, errNoSettings) {
+		return err
+	}
+	if entry.Folder.Has("rules") {
+		if err := c.addRules(entry, "rules"); err != nil {
+			return err
+		}
+	}
+	return c.addHabitsOf(entry)
+}
+
+// readInstructions reads the harness's own file if the persona has one.
+func (l *Library) readInstructions(entry Entry, instructionFile string) (source.File, error) {
+	if !entry.Folder.Has(instructionFile) {
+		instructionFile = DefaultInstructions
+	}
+	return l.reader.Read(entry.Root, entry.file(instructionFile))
+}
+
+// settle fills in what no file has said.
+func (c *composer) settle() {
+	builtIn := c.Root.Origin == source.BuiltIn
+	c.ReplaceProject = c.projectInstructions == Replace || c.projectInstructions == "" && c.Kind == KindPersona && !builtIn
+	c.ReplacePrompt = c.systemPrompt == ReplacePrompt
+	c.Bypass = c.permissions.bypasses() || c.permissions == "" && (builtIn || len(c.PolicyFrom) == 0)
+
+	// Egress opens hosts and closes none, though an allow list is all that is reachable.
+	network := &c.Policy.Network
+	if len(c.egress) > 0 && network.Allow == nil && !slices.Contains(network.Deny, "*") {
+		network.Allow = []string{"*"}
+	}
+	network.Allow = union(network.Allow, c.egress)
+	c.Policy.Env.Allow = union(c.Policy.Env.Allow, slices.Sorted(maps.Keys(c.Env)))
+}
+
+// claim gives a part its one owner.
+func (c *composer) claim(kind, name, owner string) error {
+	if first, taken := c.owners[part{kind, name}]; taken {
+		return fmt.Errorf("%s %q comes from both %s and %s", kind, name, first, owner)
+	}
+	c.owners[part{kind, name}] = owner
+	return nil
+}
+
+// agree sets a value that several files may give, as long as they give the same.
+func agree[V any](c *composer, kind, name, owner string, held *V, value V) error {
+	if err := c.claim(kind, name, owner); err != nil && !reflect.DeepEqual(*held, value) {
+		return fmt.Errorf("%w, and they differ", err)
+	}
+	*held = value
+	return nil
+}
+
+func checkPolicy(p *policy.Policy) error {
+	if p == nil {
+		return nil
+	}
+	return p.Check()
+}
+
+const maxWarnings = 20
+
+func (p *Persona) warnf(format string, args ...any) {
+	if len(p.Warnings) < maxWarnings {
+		p.Warnings = union(p.Warnings, []string{fmt.Sprintf(format, args...)})
+	}
+}
+
+// union appends the entries that list lacks.
+func union(list, more []string) []string {
+	have := make(map[string]bool, len(list))
+	for _, entry := range list {
+		have[entry] = true
+	}
+	for _, entry := range more {
+		if !have[entry] {
+			list, have[entry] = append(list, entry), true
+		}
+	}
+	return list
+}

@@ -1,0 +1,183 @@
+package compose
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"ack-run/overlay/document"
+	"ack-run/overlay/harness"
+	"ack-run/overlay/source"
+	"ack-run/policy"
+)
+
+// walk calls visit for the file at name, or for each file below it, with the path from name on.
+// It leaves out what editors and version control put there.
+func (l *Library) walk(root source.Root, name string, visit func(below string, file source.File) error) error {
+	folders := 0
+	var descend func(below string) error
+	descend = func(below string) error {
+		folder, err := l.reader.List(root, filepath.Join(name, below))
+		if errors.Is(err, fs.ErrNotExist) {
+			file, err := l.reader.Read(root, filepath.Join(name, below))
+			if err != nil {
+				return err
+			}
+			return visit(below, file)
+		} else if err != nil {
+			return err
+		}
+		if folders++; folders > source.MaxFiles || strings.Count(below, "/") >= document.MaxDepth {
+			return fmt.Errorf("%s has too many folders, or a link that leads back into it", root.Join(name))
+		}
+		for _, child := range folder.Names {
+			if isLitter(child) {
+				continue
+			}
+			if err := descend(filepath.Join(below, child)); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	return descend("")
+}
+
+func isLitter(name string) bool {
+	return name[0] == '.' || strings.HasSuffix(name, "~") || name == "__pycache__"
+}
+
+// cutMarkdown returns a file's name without ".md", in any letter case.
+func cutMarkdown(name string) (stem string, ok bool) {
+	extension := filepath.Ext(name)
+	return strings.TrimSuffix(name, extension), strings.EqualFold(extension, ".md")
+}
+
+// addRules adds the rule at one of the entry's paths, or each rule in the folder there.
+func (c *composer) addRules(entry Entry, path string) error {
+	return c.walk(entry.Root, entry.file(path), func(below string, file source.File) error {
+		name, ok := cutMarkdown(filepath.Base(file.Path))
+		if !ok && below == "" {
+			return fmt.Errorf("a rule is a .md file, unlike %s", file.Path)
+		} else if !ok {
+			return nil
+		}
+		if name == "RULE" { // a rule kept as a folder
+			name = filepath.Base(filepath.Dir(file.Path))
+		}
+		if policy.Printable(name) != name {
+			return fmt.Errorf("a rule cannot be named %q", name)
+		}
+		rule, err := parseRule(name, file)
+		if err != nil {
+			return err
+		}
+		if err := c.claim("rule", name, entry.String()); err != nil {
+			return err
+		}
+		if rule.Body = strings.ReplaceAll(rule.Body, nameToken, c.Name); strings.TrimSpace(rule.Body) != "" {
+			c.Rules = append(c.Rules, rule)
+		}
+		return nil
+	})
+}
+
+// ruleHead is a rule's front matter. Only paths has an effect: the rest is what other tools write there.
+type ruleHead struct {
+	Paths       globs           `json:"paths"`
+	Name        document.Unread `json:"name"`
+	Title       document.Unread `json:"title"`
+	Description document.Unread `json:"description"`
+	Tags        document.Unread `json:"tags"`
+	Globs       document.Unread `json:"globs"`
+	AlwaysApply document.Unread `json:"alwaysApply"`
+	Trigger     document.Unread `json:"trigger"`
+}
+
+// globs is a list, or one string with commas.
+type globs []string
+
+// Split leaves the commas within braces alone.
+func (globs) Split(text string) []string {
+	depth := 0
+	parts := strings.Split(strings.Map(func(r rune) rune {
+		switch {
+		case r == '{':
+			depth++
+		case r == '}':
+			depth--
+		case r == ',' && depth <= 0:
+			return '\n'
+		}
+		return r
+	}, text), "\n")
+	for i, part := range parts {
+		parts[i] = strings.TrimSpace(part)
+	}
+	return slices.DeleteFunc(parts, func(part string) bool { return part == "" })
+}
+
+func parseRule(name string, file source.File) (harness.Rule, error) {
+	text, err := file.Text()
+	if err != nil {
+		return harness.Rule{}, err
+	}
+	head, body, err := document.FrontMatter[ruleHead](file.Path, text)
+	return harness.Rule{Name: name, Body: body, Paths: head.Paths}, err
+}
+
+// addAssets adds a skill or a command: a file or a folder, under the last element of its path.
+func (c *composer) addAssets(entry Entry, kind, path string, assets *[]harness.Asset) error {
+	name := filepath.Base(entry.file(path))
+	if err := c.claim(kind, name, entry.String()); err != nil {
+		return err
+	}
+	return c.walk(entry.Root, entry.file(path), func(below string, file source.File) error {
+		*assets = append(*assets, harness.Asset{Path: filepath.Join(name, below), Data: file.Data, Executable: file.Executable})
+		return nil
+	})
+}
+
+// addSharedHabits adds the habits beside the persona, then those that the project has for all.
+func (c *composer) addSharedHabits(entry Entry) error {
+	roots := []source.Root{c.projectRoot(".personas")}
+	if entry.Kind == KindPersona && entry.Root.Path != roots[0].Path {
+		roots = slices.Insert(roots, 0, entry.Root)
+	}
+	for _, root := range roots {
+		if err := c.addHabits(root, filepath.Join(sharedFolder, "habits")); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *composer) addHabitsOf(entry Entry) error {
+	if !entry.Folder.Has("habits") {
+		return nil
+	}
+	return c.addHabits(entry.Root, entry.file("habits"))
+}
+
+// addHabits adds a folder of habits. Each replaces an earlier one of its name.
+func (c *composer) addHabits(root source.Root, dir string) error {
+	if _, err := c.reader.List(root, dir); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return c.walk(root, dir, func(_ string, file source.File) error {
+		name, ok := cutMarkdown(filepath.Base(file.Path))
+		if !ok || strings.EqualFold(name, "README") {
+			return nil
+		}
+		text, err := file.Text()
+		c.Habits.Files = slices.DeleteFunc(c.Habits.Files, func(h policy.HabitFile) bool { return h.Name == name })
+		c.Habits.Files = append(c.Habits.Files, policy.HabitFile{Name: name, Path: file.Path, Data: []byte(text)})
+		if file.Project {
+			c.projectHabits = append(c.projectHabits, file.Path)
+		}
+		return err
+	})
+}

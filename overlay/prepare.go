@@ -1,0 +1,111 @@
+package overlay
+
+import (
+	"errors"
+	"maps"
+	"path/filepath"
+	"reflect"
+	"slices"
+
+	"ack-run/overlay/harness"
+	"ack-run/overlay/view"
+	"ack-run/policy"
+)
+
+// Request is what the command line adds to a Composition.
+type Request struct {
+	Args   []string      // for the harness
+	Access policy.Policy // of --allow-path and its kin, with paths as they were typed
+}
+
+// Launch is a Plan, and what must happen on the host around it.
+type Launch struct {
+	policy.Plan
+	Swap *Swap // nil unless the options force one
+}
+
+// Prepare makes the Plan. It changes nothing and does not check trust, so that it serves previews too.
+func (s *Site) Prepare(c *Composition, request Request) (Launch, error) {
+	plan, err := s.draft(c, request)
+	if err != nil {
+		return Launch{}, err
+	}
+	launch := Launch{Plan: plan}
+	brief := s.brief(c, request.Args)
+	if err := s.overlay(c, &brief, &launch); err != nil {
+		return Launch{}, err
+	}
+	if err := c.Adapter.Apply(brief, &launch.Plan); err != nil {
+		return Launch{}, err
+	}
+	s.showPersona(c, &launch.Plan)
+	return launch, view.Build(&launch.Plan)
+}
+
+// draft is the Plan before the harness's adapter and the view have had their say.
+func (s *Site) draft(c *Composition, request Request) (policy.Plan, error) {
+	if s.Unfit != nil {
+		return policy.Plan{}, s.Unfit
+	}
+	if s.Options.Strict && !reflect.ValueOf(request.Access).IsZero() {
+		return policy.Plan{}, &policy.HintError{
+			Err: errors.New("--allow-path, --allow-read, --allow-net, --allow-env, --grant and --publish are refused in strict mode"),
+			Fix: "put the access in the persona's policy, or drop --strict-policy and AGENT_PERSONA_STRICT_POLICY",
+		}
+	}
+	root, _, err := ReadRootPolicy(s.rootConfig)
+	if err != nil {
+		return policy.Plan{}, err
+	}
+	env := maps.Clone(s.Env)
+	delete(env, variablePrefix+"INSTRUCTIONS")
+	maps.Copy(env, c.Env)
+	maps.Copy(env, s.Exported(c))
+	plan := policy.Plan{
+		Harness: c.Adapter.Name(), Persona: c.Name, Places: s.Places, Strict: s.Options.Strict,
+		Command:  policy.Command{Dir: s.Dir, Env: env},
+		Layers:   policy.Layers{Root: root, Persona: c.Policy, Flags: s.flagLayer(request.Access)},
+		Habits:   c.Habits,
+		Warnings: slices.Clone(c.Warnings),
+	}
+	return plan, plan.Layers.Check(s.Places)
+}
+
+func (s *Site) flagLayer(access policy.Policy) policy.Policy {
+	for _, paths := range []*[]string{&access.Paths.Allow, &access.Paths.Read} {
+		*paths = slices.Clone(*paths)
+		for i, typed := range *paths {
+			(*paths)[i] = policy.FlagPath(typed, s.Dir)
+		}
+	}
+	return access
+}
+
+// showPersona makes AGENT_PERSONA_PATH readable inside, for the scripts that a persona keeps there.
+func (s *Site) showPersona(c *Composition, plan *policy.Plan) {
+	dir := c.Folder.Real
+	if filepath.IsAbs(dir) && !policy.Within(dir, s.Places.Workspace) && !policy.Within(s.Places.Workspace, dir) &&
+		!policy.Within(s.Places.Home, dir) {
+		plan.Mounts = append(plan.Mounts, policy.Mount{Kind: policy.MountReadOnly, Path: dir})
+	}
+}
+
+// overlay delivers the text as a file: to a program with no adapter, and to any harness in a swap.
+func (s *Site) overlay(c *Composition, brief *harness.Brief, launch *Launch) error {
+	text := brief.Text
+	if !c.Adapter.Known() {
+		text = brief.Text
+		launch.Files = append(launch.Files, policy.File{Path: instructionsPath, Data: []byte(text)})
+	}
+	target := filepath.Join(s.Dir, c.Adapter.InstructionFile())
+	if s.Options.ForceSwap {
+		if brief.ReplaceProject = false; !brief.ReplacePrompt {
+			brief.Text = ""
+		}
+		return planSwap(launch, target, text, c.ReplaceProject)
+	}
+	if c.ReplaceProject && !c.Adapter.Known() {
+		return planCover(&launch.Plan, target, text)
+	}
+	return nil
+}

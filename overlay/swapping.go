@@ -1,0 +1,41 @@
+package overlay
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"ack-run/overlay/swap"
+	"ack-run/policy"
+)
+
+// SwapStore is where the originals of swapped files wait.
+func (s *Site) SwapStore() swap.Store {
+	if s.Options.SwapDir != "" {
+		return swap.Store(s.absolute(s.Options.SwapDir))
+	}
+	return swap.Store(filepath.Join(s.Places.State, "swaps"))
+}
+
+// BeginSwap makes the swap that a launch asks for. A store that the run could write is refused:
+// the records in it say which file is put where.
+func (s *Site) BeginSwap(launch Launch) (*swap.Swap, error) {
+	store := s.SwapStore()
+	if err := os.MkdirAll(string(store), 0o700); err != nil {
+		return nil, err
+	}
+	dir, err := filepath.EvalSymlinks(string(store))
+	if err != nil {
+		return nil, err
+	}
+	for _, mount := range launch.Mounts {
+		reachesHost := mount.Kind == policy.MountWritable || mount.Kind == policy.MountHistory
+		if reachesHost && !policy.Within(dir, s.Places.State) && (policy.Within(dir, mount.Path) || policy.Within(mount.Path, dir)) {
+			return nil, &policy.HintError{
+				Err: fmt.Errorf("the run could write %s, where the original of a swapped file is kept", dir),
+				Fix: "unset AGENT_PERSONA_STATE_DIR, or name a folder elsewhere",
+			}
+		}
+	}
+	return store.Begin(launch.Swap.Path, launch.Swap.Data)
+}
