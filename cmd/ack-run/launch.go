@@ -12,6 +12,7 @@ import (
 	"ack-run/overlay/view"
 	"ack-run/policy"
 	"ack-run/sandbox/privilege"
+	"ack-run/supervisor"
 )
 
 func launchCommand() command {
@@ -98,7 +99,8 @@ func (c *call) launch() error {
 }
 
 func (c *call) supervise(plan policy.Plan) error {
-	return errors.New("this build has no supervisor")
+	status, err := supervisor.Run(plan, c.caller, func(line string) { say("%s", line) })
+	return withStatus(err, status)
 }
 
 func describeLaunch(composition *overlay.Composition, plan policy.Plan) {
