@@ -121,10 +121,18 @@ struct {
 	__type(value, struct verdict);
 } verdicts SEC(".maps");
 
-/* The kernel never enters a program twice at once on one CPU, and only trace_exec uses this. */
+/* The tasks whose current event the first of two twins has taken. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 16384);
+	__type(key, __u64);
+	__type(value, __u32);
+} taken SEC(".maps");
+
+/* One for each twin of trace_exec: the kernel never enters a program twice at once on one CPU. */
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, 1);
+	__uint(max_entries, 2);
 	__type(key, __u32);
 	__uint(value_size, sizeof(struct scratch));
 } scratches SEC(".maps");
@@ -165,13 +173,28 @@ static __always_inline __u32 pid_of(struct run *run, struct task_struct *task)
 	return number(run, BPF_CORE_READ(task, signal, pids[PIDTYPE_TGID]));
 }
 
+/* Newer kernels can preempt a program, and until it resumes they skip it for every other task on
+ * that CPU. So each program has a twin, attached after it, which takes what the first did not. */
+#define TWINS(name, tracepoint)                                                 \
+	SEC(tracepoint) int trace_##name(__u64 *args) { return on_##name(args, 0); } \
+	SEC(tracepoint) int trace_##name##_twin(__u64 *args) { return on_##name(args, 1); }
+
+static __always_inline int take_event(__u32 twin)
+{
+	__u64 current = bpf_get_current_pid_tgid();
+
+	if (twin)
+		return bpf_map_delete_elem(&taken, &current) != 0;
+	return bpf_map_update_elem(&taken, &current, &twin, 0) == 0;
+}
+
 /* Finds the current task's run, and starts an event about task. */
-static __always_inline struct run *begin(struct header *header, enum kind kind, struct task_struct *task)
+static __always_inline struct run *begin(struct header *header, enum kind kind, struct task_struct *task, __u32 twin)
 {
 	__u64 cgroup = bpf_get_current_cgroup_id();
 	struct run *run = bpf_map_lookup_elem(&runs, &cgroup);
 
-	if (!run)
+	if (!run || !take_event(twin))
 		return NULL;
 	if (!run->level)
 		find_level(run, task->thread_pid);
@@ -203,12 +226,11 @@ static __always_inline void send(struct run *run, struct header *header, __u64 s
 }
 
 /* This runs before the new task is first woken, so its event precedes all that it does. */
-SEC("tp_btf/sched_process_fork")
-int trace_fork(__u64 *args)
+static __always_inline int on_fork(__u64 *args, __u32 twin)
 {
 	struct task_struct *parent = (void *)args[0], *child = (void *)args[1];
 	struct header header;
-	struct run *run = begin(&header, KIND_FORK, child);
+	struct run *run = begin(&header, KIND_FORK, child, twin);
 
 	if (!run)
 		return 0;
@@ -225,13 +247,12 @@ int trace_fork(__u64 *args)
 }
 
 /* This runs before the task's id can be used again. */
-SEC("tp_btf/sched_process_exit")
-int trace_exit(__u64 *args)
+static __always_inline int on_exit(__u64 *args, __u32 twin)
 {
 	struct task_struct *task = (void *)args[0];
 	struct signal_struct *signal = task->signal;
 	struct header header;
-	struct run *run = begin(&header, KIND_EXIT, task);
+	struct run *run = begin(&header, KIND_EXIT, task, twin);
 
 	if (!run)
 		return 0;
@@ -369,20 +390,18 @@ static __always_inline void read_dir(struct scratch *s, struct task_struct *task
 
 /* Here argv lies in the new address space, where no other thread can rewrite it, and a signal
  * arrives before the program's first instruction. */
-SEC("tp_btf/sched_process_exec")
-int trace_exec(__u64 *args)
+static __always_inline int on_exec(__u64 *args, __u32 twin)
 {
 	struct task_struct *task = (void *)args[0];
 	struct linux_binprm *bprm = (void *)args[2];
 	struct header header;
-	struct run *run = begin(&header, KIND_EXEC, task);
+	struct run *run = begin(&header, KIND_EXEC, task, twin);
 	__u64 args_start, at, size;
 	struct scratch *s;
-	__u32 zero = 0;
 	enum flag outcome;
 	long path_len;
 
-	if (!run || !(s = bpf_map_lookup_elem(&scratches, &zero)))
+	if (!run || !(s = bpf_map_lookup_elem(&scratches, &twin)))
 		return 0;
 	if (!run->harness)
 		run->harness = header.pid;
@@ -409,3 +428,7 @@ int trace_exec(__u64 *args)
 	send(run, &s->event.header, sizeof(s->event) + at + size, outcome != FLAG_JUDGED);
 	return 0;
 }
+
+TWINS(fork, "tp_btf/sched_process_fork")
+TWINS(exit, "tp_btf/sched_process_exit")
+TWINS(exec, "tp_btf/sched_process_exec")

@@ -101,15 +101,19 @@ type traceVerdict struct {
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
-	traceMapRings       = "rings"
-	traceMapRuns        = "runs"
-	traceMapScratches   = "scratches"
-	traceMapVerdicts    = "verdicts"
-	traceProgTraceExec  = "trace_exec"
-	traceProgTraceExit  = "trace_exit"
-	traceProgTraceFork  = "trace_fork"
-	traceVarUnusedEvent = "unused_event"
-	traceVarUnusedLimit = "unused_limit"
+	traceMapRings          = "rings"
+	traceMapRuns           = "runs"
+	traceMapScratches      = "scratches"
+	traceMapTaken          = "taken"
+	traceMapVerdicts       = "verdicts"
+	traceProgTraceExec     = "trace_exec"
+	traceProgTraceExecTwin = "trace_exec_twin"
+	traceProgTraceExit     = "trace_exit"
+	traceProgTraceExitTwin = "trace_exit_twin"
+	traceProgTraceFork     = "trace_fork"
+	traceProgTraceForkTwin = "trace_fork_twin"
+	traceVarUnusedEvent    = "unused_event"
+	traceVarUnusedLimit    = "unused_limit"
 )
 
 // loadTrace returns the embedded CollectionSpec for trace.
@@ -154,9 +158,12 @@ type traceSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type traceProgramSpecs struct {
-	TraceExec *ebpf.ProgramSpec `ebpf:"trace_exec"`
-	TraceExit *ebpf.ProgramSpec `ebpf:"trace_exit"`
-	TraceFork *ebpf.ProgramSpec `ebpf:"trace_fork"`
+	TraceExec     *ebpf.ProgramSpec `ebpf:"trace_exec"`
+	TraceExecTwin *ebpf.ProgramSpec `ebpf:"trace_exec_twin"`
+	TraceExit     *ebpf.ProgramSpec `ebpf:"trace_exit"`
+	TraceExitTwin *ebpf.ProgramSpec `ebpf:"trace_exit_twin"`
+	TraceFork     *ebpf.ProgramSpec `ebpf:"trace_fork"`
+	TraceForkTwin *ebpf.ProgramSpec `ebpf:"trace_fork_twin"`
 }
 
 // traceMapSpecs contains maps before they are loaded into the kernel.
@@ -166,6 +173,7 @@ type traceMapSpecs struct {
 	Rings     *ebpf.MapSpec `ebpf:"rings"`
 	Runs      *ebpf.MapSpec `ebpf:"runs"`
 	Scratches *ebpf.MapSpec `ebpf:"scratches"`
+	Taken     *ebpf.MapSpec `ebpf:"taken"`
 	Verdicts  *ebpf.MapSpec `ebpf:"verdicts"`
 }
 
@@ -200,6 +208,7 @@ type traceMaps struct {
 	Rings     *ebpf.Map `ebpf:"rings"`
 	Runs      *ebpf.Map `ebpf:"runs"`
 	Scratches *ebpf.Map `ebpf:"scratches"`
+	Taken     *ebpf.Map `ebpf:"taken"`
 	Verdicts  *ebpf.Map `ebpf:"verdicts"`
 }
 
@@ -208,6 +217,7 @@ func (m *traceMaps) Close() error {
 		m.Rings,
 		m.Runs,
 		m.Scratches,
+		m.Taken,
 		m.Verdicts,
 	)
 }
@@ -224,16 +234,22 @@ type traceVariables struct {
 //
 // It can be passed to loadTraceObjects or ebpf.CollectionSpec.LoadAndAssign.
 type tracePrograms struct {
-	TraceExec *ebpf.Program `ebpf:"trace_exec"`
-	TraceExit *ebpf.Program `ebpf:"trace_exit"`
-	TraceFork *ebpf.Program `ebpf:"trace_fork"`
+	TraceExec     *ebpf.Program `ebpf:"trace_exec"`
+	TraceExecTwin *ebpf.Program `ebpf:"trace_exec_twin"`
+	TraceExit     *ebpf.Program `ebpf:"trace_exit"`
+	TraceExitTwin *ebpf.Program `ebpf:"trace_exit_twin"`
+	TraceFork     *ebpf.Program `ebpf:"trace_fork"`
+	TraceForkTwin *ebpf.Program `ebpf:"trace_fork_twin"`
 }
 
 func (p *tracePrograms) Close() error {
 	return _TraceClose(
 		p.TraceExec,
+		p.TraceExecTwin,
 		p.TraceExit,
+		p.TraceExitTwin,
 		p.TraceFork,
+		p.TraceForkTwin,
 	)
 }
 

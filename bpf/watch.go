@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 	"unsafe"
 
@@ -93,8 +95,8 @@ func (w *Watch) start(watched Watched) error {
 // attachForGood pins the links too. Attaching patches kernel text, and soon after a detach it also
 // waits for an RCU grace period.
 func attachForGood(loaded *ebpf.Collection, dir string) error {
-	for name, program := range loaded.Programs {
-		attached, err := link.AttachTracing(link.TracingOptions{Program: program})
+	for _, name := range slices.Sorted(maps.Keys(loaded.Programs)) { // each before its twin
+		attached, err := link.AttachTracing(link.TracingOptions{Program: loaded.Programs[name]})
 		if err != nil {
 			return fmt.Errorf("attach %s: %w", name, err)
 		}

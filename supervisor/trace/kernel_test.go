@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cilium/ebpf/link"
+
 	"ack-run/policy"
 )
 
@@ -220,5 +222,28 @@ func TestAStormFromEveryCPULosesNothing(t *testing.T) {
 	const want = workers*each + 2
 	if execs, exits := count(events, policy.EventExec), count(events, policy.EventExit); execs != want || exits != want || len(r.tree.tasks) != 1 {
 		t.Errorf("%d execs and %d exits of %d; %d tasks left", execs, exits, want, len(r.tree.tasks))
+	}
+}
+
+// A kernel that skips a program is played by detaching it.
+func TestTwinsTakeWhatTheFirstProgramsMiss(t *testing.T) {
+	r := newRig(t, Config{}, "sh")
+	r.ask("echo")
+	links, err := filepath.Glob("/sys/fs/bpf/ack-run/trace-*/trace_????-link")
+	if err != nil || len(links) != 3 {
+		t.Fatalf("found %q: %v", links, err)
+	}
+	t.Cleanup(func() { must(t, os.RemoveAll(filepath.Dir(links[0]))) })
+	for _, path := range links {
+		attached, err := link.LoadPinnedLink(path, nil)
+		must(t, err)
+		must(t, attached.Unpin())
+		time.Sleep(50 * time.Millisecond) // for bpffs to let go, which makes Close the last reference
+		must(t, attached.Close())
+	}
+	r.ask("/bin/false; echo")
+	pid := r.awaitEvent(policy.EventExec, "/bin/false").Pid
+	if events := r.finish(); len(events) != 4 || statusOf(events, pid) != 1 {
+		t.Errorf("got %+v", events)
 	}
 }
