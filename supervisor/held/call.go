@@ -1,0 +1,192 @@
+package held
+
+import (
+	"io/fs"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"ack-run/policy"
+	"ack-run/supervisor/gate"
+)
+
+// call is a change that the Guard has to look into. The Guard's mutex is held throughout.
+type call struct {
+	*Guard
+	*gate.Change
+	next gate.Handler
+}
+
+func (c call) serve() error {
+	if created := c.created(); created != "" && completesGitDir(created) {
+		return c.completeGitDir(filepath.Dir(created))
+	}
+	return c.dispatch()
+}
+
+// created returns the path of the entry that the change makes, or "".
+func (c call) created() string {
+	switch c.Op {
+	case policy.OpRename, policy.OpLink:
+		return c.To.Path
+	case policy.OpCreate, policy.OpMkdir, policy.OpMknod, policy.OpSymlink:
+		return c.At.Path
+	default:
+		return ""
+	}
+}
+
+func (c call) dispatch() error {
+	switch {
+	case c.Op == policy.OpRename:
+		return c.rename()
+	case c.Op == policy.OpDelete && c.At.IsDir():
+		c.forgetFolder(c.At.Path)
+		return c.next(c.Change)
+	case c.Op == policy.OpChmod && c.At.IsDir():
+		return c.chmodFolder()
+	case c.Op == policy.OpMkdir || c.At.IsDir():
+		return c.next(c.Change)
+	}
+	kind := c.kindOfEntry(c.At.Path, c.Op == policy.OpSymlink || isSymlink(&c.At))
+	if c.Op == policy.OpLink {
+		if kind != ordinary || c.kindOfEntry(c.To.Path, isSymlink(&c.At)) != ordinary {
+			return unix.EXDEV // a second name would be a way round; tools answer this by copying
+		}
+		return c.next(c.Change)
+	}
+	if kind == ordinary {
+		return c.next(c.Change)
+	}
+	t, err := c.track(c.At.Path, kind)
+	switch {
+	case c.Op == policy.OpDelete:
+		return c.remove(t) // also a file that cannot be tracked
+	case err != nil:
+		return err
+	case c.Op == policy.OpCreate || c.Op == policy.OpWrite:
+		return c.open(t)
+	case c.Op == policy.OpMknod:
+		return refusal(t.Path, "Make it a regular file")
+	}
+	return c.alter(t)
+}
+
+func isSymlink(entry *gate.Entry) bool {
+	return entry.Exists && entry.Stat.Mode&unix.S_IFMT == unix.S_IFLNK
+}
+
+// kindOfEntry also knows the held files that a folder's rename took to a place of no kind.
+func (g *Guard) kindOfEntry(path string, symlink bool) kind {
+	if t := g.tracked[path]; t != nil && t.isHeld() {
+		return t.kind
+	}
+	if symlink {
+		return g.kindOfWay(path)
+	}
+	return g.kindOf(path, isGitDir)
+}
+
+// remove lets a file go, and remembers the user's version in case another takes its place.
+func (c call) remove(t *tracked) error {
+	if err := c.next(c.Change); err != nil || t == nil {
+		return err
+	}
+	return c.gone(t)
+}
+
+func (g *Guard) gone(t *tracked) error {
+	g.dropWriters(t)
+	t.Wanted, t.Left, t.Open = nil, nil, false
+	return g.save(t)
+}
+
+// view is the file as the run believes it to be.
+func (t *tracked) view() *content {
+	if t.Wanted != nil {
+		return t.Wanted
+	}
+	return t.Left
+}
+
+// alter serves symlink, chmod and truncate, whose outcome is known beforehand.
+func (c call) alter(t *tracked) error {
+	var wanted content
+	switch view := t.view(); {
+	case c.Op == policy.OpSymlink && c.At.Exists:
+		return unix.EEXIST
+	case c.Op == policy.OpSymlink:
+		wanted = content{Data: []byte(c.Target), Mode: 0o644, Link: true}
+	case c.Op == policy.OpChmod && c.Mode&0o400 == 0:
+		return refusal(t.Path, "Leave it readable")
+	case c.Op == policy.OpChmod && (t.kind != hook || t.Open):
+		return c.next(c.Change)
+	case view == nil || view.Link || c.Size < 0:
+		return unix.EINVAL
+	case c.Size > maxSize || view.Huge:
+		return errTooLarge(t.Path)
+	case c.Op == policy.OpChmod:
+		wanted = content{Data: view.Data, Mode: fs.FileMode(c.Mode).Perm()}
+	default:
+		wanted = *view.with(make([]byte, c.Size))
+		copy(wanted.Data, view.Data)
+	}
+	old := *t
+	put, err := c.decide(t, &wanted)
+	switch {
+	case err != nil:
+	case put == &wanted && (c.Op == policy.OpSymlink || same(old.Left, old.view())):
+		err = c.next(c.Change)
+	default:
+		err = c.replace(t.Path, put)
+	}
+	if err != nil {
+		c.restore(t, old)
+		return err
+	}
+	if put.Link {
+		c.seen = nil // so that its target is guarded too
+	}
+	c.announce(t)
+	return nil
+}
+
+// chmodFolder keeps a run from locking the way to a held file, which would stop it being put back.
+func (c call) chmodFolder() error {
+	for path, t := range c.tracked {
+		if c.Mode&0o700 != 0o700 && t.isHeld() && policy.Within(path, c.At.Path) {
+			return refusal(path, "Leave the folders above it open to their owner")
+		}
+	}
+	return c.next(c.Change)
+}
+
+// restore undoes a decision whose change then failed.
+func (g *Guard) restore(t *tracked, old tracked) {
+	old.stored = t.stored
+	*t = old
+	_ = g.save(t) // a stale record takes nothing back, as the file is not what it says was left
+}
+
+// replace writes a file of the Guard's own accord, and first has the undo journal save what is there.
+func (c call) replace(path string, put *content) error {
+	err := inParent("write", path, func(dir int, name string) error {
+		open := gate.Change{
+			Op: policy.OpCreate, Tid: c.Tid, At: gate.Entry{Dir: dir, Name: name, Path: path},
+			Flags: unix.O_RDONLY | unix.O_CREAT, Mode: 0o600, Opened: -1,
+		}
+		if open.At.Exists = unix.Fstatat(dir, name, &open.At.Stat, unix.AT_SYMLINK_NOFOLLOW) == nil; isSymlink(&open.At) {
+			return nil
+		} else if open.At.Exists {
+			open.Op = policy.OpWrite
+		}
+		if err := c.next(&open); err != nil {
+			return err
+		}
+		return unix.Close(open.Opened)
+	})
+	if err != nil {
+		return err
+	}
+	return write(path, put)
+}

@@ -1,0 +1,144 @@
+package held
+
+import (
+	"bytes"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"ack-run/overlay/gitconfig"
+	"ack-run/policy"
+)
+
+// decide takes what the run wants at a tracked path, updates what is held, and returns what may stand there.
+func (g *Guard) decide(t *tracked, wanted *content) (*content, error) {
+	if t.kind == config && !wanted.Link && !wanted.Huge {
+		return g.decideSettings(t, wanted)
+	}
+	unchanged := same(wanted, t.Before) && !wanted.Huge && (t.kind != hook || t.Before.isExecutable() || !wanted.isExecutable())
+	switch {
+	case unchanged:
+		t.Wanted, t.Left = nil, wanted
+	case g.isHarmless(t, wanted) || g.history.has(t.Path, wanted, t.kind == hook):
+		t.Before, t.Wanted, t.Left = wanted, nil, wanted
+	case t.kind == project:
+		t.Wanted, t.Left = wanted, wanted
+	case wanted.Huge:
+		return nil, errTooLarge(t.Path)
+	case t.Left == nil:
+		t.Wanted, t.Left = wanted, wanted.with(nil) // so that the run can go on to chmod or rename it
+	default:
+		t.Wanted = wanted
+	}
+	return t.Left, g.save(t)
+}
+
+func (g *Guard) isHarmless(t *tracked, wanted *content) bool {
+	dir := filepath.Dir(t.Path)
+	switch {
+	case t.kind == project:
+		return isHarmlessEdit(t.Path, t.Before, wanted)
+	case wanted.Link || wanted.Huge:
+		return false
+	case t.kind == pointer: // every git directory that a run can write is guarded; an empty file stops git
+		return len(wanted.Data) == 0 || g.rootOf(pointerTarget(dir, wanted)) != ""
+	case t.kind == commonDir:
+		return firstLine(wanted) == "../.." && filepath.Base(filepath.Dir(dir)) == "worktrees"
+	}
+	return false
+}
+
+// decideSettings lets through the harmless settings and those that the user had, and holds the rest.
+func (g *Guard) decideSettings(t *tracked, wanted *content) (*content, error) {
+	entries, err := gitconfig.Parse(wanted.Data)
+	if err != nil && !g.history.has(t.Path, wanted, false) {
+		return nil, refusal(t.Path, fmt.Sprintf("Git could not read it (%v). Change it with `git config`", err))
+	}
+	current, _ := gitconfig.Parse(t.Left.data())
+	before, _ := gitconfig.Parse(t.Before.data())
+	known := setOf(slices.Concat(t.own, before, current))
+	t.own = nil
+	for entry := range known {
+		if !g.isHarmlessSetting(t.Path, entry) {
+			t.own = append(t.own, entry)
+		}
+	}
+	added := filter(entries, func(e gitconfig.Entry) bool { return !known[plain(e)] && !g.isHarmlessSetting(t.Path, e) })
+	if len(added) > 0 && !g.history.has(t.Path, wanted, false) {
+		// A value that the run tried to replace stays until the new one is accepted.
+		kept, keys := setOf(entries), map[string]bool{}
+		for _, entry := range added {
+			keys[entry.Key] = true
+		}
+		replaced := filter(current, func(e gitconfig.Entry) bool { return keys[e.Key] && !kept[plain(e)] })
+		wanted = wanted.with(appendSettings(gitconfig.Without(wanted.Data, added), replaced))
+		t.Add, t.Drop, t.told = appendSettings(t.Add, added), appendSettings(t.Drop, replaced), false
+	}
+	t.Before, t.Wanted, t.Left = wanted, nil, wanted
+	return wanted, g.save(t)
+}
+
+// plain drops an entry's place in its file, so that equal settings compare equal.
+func plain(e gitconfig.Entry) gitconfig.Entry {
+	return gitconfig.Entry{Key: e.Key, Value: e.Value, Bare: e.Bare}
+}
+
+func setOf(entries []gitconfig.Entry) map[gitconfig.Entry]bool {
+	set := make(map[gitconfig.Entry]bool, len(entries))
+	for _, entry := range entries {
+		set[plain(entry)] = true
+	}
+	return set
+}
+
+func filter(entries []gitconfig.Entry, keep func(gitconfig.Entry) bool) []gitconfig.Entry {
+	return slices.DeleteFunc(slices.Clone(entries), func(e gitconfig.Entry) bool { return !keep(e) })
+}
+
+// appendSettings adds the entries that a file lacks to its end.
+func appendSettings(data []byte, entries []gitconfig.Entry) []byte {
+	present, _ := gitconfig.Parse(data)
+	has := setOf(present)
+	added := gitconfig.Format(filter(entries, func(e gitconfig.Entry) bool { return !has[plain(e)] }))
+	if len(added) == 0 {
+		return data
+	}
+	// Git joins a line that ends in a backslash to the next, which would swallow the first header.
+	if len(data) > 0 && !bytes.HasSuffix(data, []byte("\n")) {
+		data = slices.Concat(data, []byte("\n"))
+	}
+	if bytes.HasSuffix(bytes.TrimRight(data, "\r\n"), []byte(`\`)) {
+		data = slices.Concat(data, []byte("\n"))
+	}
+	return slices.Concat(data, added)
+}
+
+// announce tells the model, once, that its change is held.
+func (g *Guard) announce(t *tracked) {
+	if t.told || t.Wanted == nil && len(t.Add) == 0 {
+		return
+	}
+	t.told = true
+	text := fmt.Sprintf("Your change to %q is held, because git would run it outside the sandbox. The file does not show it", t.Path)
+	if t.kind == project {
+		text = fmt.Sprintf("Your change to %q is held, because a harness or editor would run it outside the sandbox. It stays until this run ends", t.Path)
+	} else if t.Wanted == nil {
+		entries, _ := gitconfig.Parse(t.Add)
+		var keys []string
+		for _, entry := range entries[max(len(entries)-5, 0):] {
+			keys = append(keys, entry.Key)
+		}
+		text = fmt.Sprintf("These git settings are held and not in %q, because they can make git run a program outside the sandbox: %q. "+
+			"`git config --global` sets one for the sandbox alone", t.Path, strings.Join(keys, ", "))
+	}
+	g.config.Held(t.Path, text+". The user decides at exit whether to keep it: mention it to them, and do not retry.")
+}
+
+func refusal(path, fix string) error {
+	return &policy.Refusal{What: fmt.Sprintf("change %q", path), Rule: "the file can make a program run outside the sandbox", Fix: fix}
+}
+
+func errTooLarge(path string) error {
+	return refusal(path, fmt.Sprintf("At over %d MiB it is too large to hold for review. Ask the user to change it", maxSize>>20))
+}

@@ -1,0 +1,152 @@
+package held
+
+import (
+	"bytes"
+	"crypto/rand"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	maxSize = 4 << 20 // of a file whose content is kept
+
+	// tempPrefix starts the name of a file on its way into place. A run may not touch such a name.
+	tempPrefix = ".ack-run-new-"
+)
+
+var errSpecial = errors.New("neither a file nor a symlink")
+
+// content is a file or symlink at one moment. A nil *content is a missing file.
+type content struct {
+	Data []byte      `json:"data"`
+	Mode fs.FileMode `json:"mode"`
+	Link bool        `json:"link,omitzero"` // Data is a symlink's target
+	Huge bool        `json:"huge,omitzero"` // larger than maxSize, and Data is not kept
+}
+
+func (c *content) data() []byte {
+	if c == nil {
+		return nil
+	}
+	return c.Data
+}
+
+func (c *content) isExecutable() bool { return c != nil && !c.Link && c.Mode&0o111 != 0 }
+
+// with returns a regular file of the same mode.
+func (c *content) with(data []byte) *content { return &content{Data: data, Mode: c.Mode} }
+
+// same ignores the mode.
+func same(a, b *content) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	return a.Link == b.Link && a.Huge == b.Huge && bytes.Equal(a.Data, b.Data)
+}
+
+// openParent refuses every symlink on the way, since a run may have made it.
+func openParent(path string) (int, error) {
+	return unix.Openat2(unix.AT_FDCWD, filepath.Dir(path), &unix.OpenHow{
+		Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS,
+	})
+}
+
+// inParent calls use with the folder of path, and names path in the error.
+func inParent(op, path string, use func(dir int, name string) error) error {
+	dir, err := openParent(path)
+	if err == nil {
+		defer unix.Close(dir)
+		err = use(dir, filepath.Base(path))
+	}
+	if err != nil {
+		return &fs.PathError{Op: op, Path: path, Err: err}
+	}
+	return nil
+}
+
+func openAt(dir int, name string, flags int) (*os.File, error) {
+	fd, err := unix.Openat(dir, name, flags|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), name), nil
+}
+
+// read returns what stands at path.
+func read(path string) (found *content, err error) {
+	err = inParent("read", path, func(dir int, name string) error {
+		file, err := openAt(dir, name, unix.O_RDONLY)
+		if errors.Is(err, unix.ELOOP) {
+			target := make([]byte, unix.PathMax)
+			size, err := unix.Readlinkat(dir, name, target)
+			found = &content{Data: target[:max(size, 0)], Mode: 0o644, Link: true}
+			return err
+		} else if err != nil {
+			return err
+		}
+		defer file.Close()
+		found, err = readOpen(file)
+		return err
+	})
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR) {
+		return nil, nil
+	}
+	return found, err
+}
+
+func readOpen(file *os.File) (*content, error) {
+	info, err := file.Stat()
+	switch {
+	case err != nil:
+		return nil, err
+	case !info.Mode().IsRegular():
+		return nil, errSpecial
+	case info.Size() > maxSize:
+		return &content{Mode: info.Mode().Perm(), Huge: true}, nil
+	}
+	data, err := io.ReadAll(io.NewSectionReader(file, 0, info.Size()))
+	return &content{Data: data, Mode: info.Mode().Perm()}, err
+}
+
+// write puts c at path in one step and on a fresh inode, so that no descriptor or link from before reaches it.
+func write(path string, c *content) error {
+	return inParent("write", path, func(dir int, name string) error {
+		switch {
+		case c == nil:
+			return unix.Unlinkat(dir, name, 0)
+		case c.Huge:
+			return unix.EFBIG
+		}
+		temp := tempPrefix + rand.Text()
+		err := create(dir, temp, c)
+		if err == nil {
+			err = unix.Renameat(dir, temp, dir, name)
+		}
+		if err != nil {
+			_ = unix.Unlinkat(dir, temp, 0)
+		}
+		return err
+	})
+}
+
+func create(dir int, name string, c *content) error {
+	if c.Link {
+		return unix.Symlinkat(string(c.Data), dir, name)
+	}
+	file, err := openAt(dir, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(c.Data)
+	return errors.Join(err, file.Chmod(c.Mode), file.Close())
+}
+
+func exists(path string) bool {
+	var stat unix.Stat_t
+	return unix.Lstat(path, &stat) == nil
+}

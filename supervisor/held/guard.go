@@ -1,0 +1,219 @@
+// Package held keeps what a run plants from running later, outside: git's hooks and settings, and the
+// project files that harnesses and editors run unasked. It covers files that run by being where they
+// are. Code that the user chooses to run, or that a hook of theirs calls, is beyond it.
+package held
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"ack-run/overlay/gitconfig"
+	"ack-run/policy"
+	"ack-run/supervisor/gate"
+	"ack-run/supervisor/record"
+)
+
+// What one run may have under watch.
+const (
+	maxTracked      = 5000
+	maxTrackedBytes = 64 << 20
+)
+
+// Config is what a Guard needs.
+type Config struct {
+	Plan *policy.Plan
+	Env  policy.Env // the caller's
+	Run  record.Run
+
+	// Held is called when a change is held, with what the model should be told.
+	Held func(path, text string)
+}
+
+// Guard watches one run.
+type Guard struct {
+	config    Config
+	places    policy.Places
+	store     store
+	roots     []string // the mounts whose changes reach the host
+	histories []string // those of them that are a harness's own
+
+	mutex        sync.Mutex
+	rules        []rule // nil until the first change
+	userGitFiles []string
+	seen         folder
+	folders      int
+	history      history
+	tracked      map[string]*tracked
+	writers      map[*writer]bool
+	polling      bool
+	marked       bool
+	failure      error
+}
+
+// tracked is a file of some kind that the run has touched. It is in the store while it is held.
+type tracked struct {
+	Item
+	kind   kind
+	own    []gitconfig.Entry // the user's settings that a run could not have made
+	told   bool
+	stored bool
+}
+
+// New prepares a Guard. It touches no file until the run does.
+func New(config Config) *Guard {
+	g := &Guard{
+		config: config, places: config.Plan.Places, store: storeOf(config.Run.Dir),
+		tracked: map[string]*tracked{}, writers: map[*writer]bool{},
+	}
+	g.history = history{
+		places: g.places, findGit: sync.OnceValue(g.findGit),
+		tips: map[inode][]string{}, versions: map[fileInRepository]map[treeEntry]bool{},
+	}
+	for _, mount := range config.Plan.Mounts {
+		if mount.Kind == policy.MountHistory {
+			g.histories = append(g.histories, mount.Path)
+		}
+		if mount.Kind == policy.MountHistory || mount.Kind == policy.MountWritable {
+			g.roots = append(g.roots, mount.Path)
+		}
+	}
+	return g
+}
+
+// rootOf returns the deepest mount through which a change at path reaches the host, or "".
+func (g *Guard) rootOf(path string) (root string) {
+	for _, dir := range g.roots {
+		if len(dir) > len(root) && policy.Within(path, dir) {
+			root = dir
+		}
+	}
+	return root
+}
+
+// findGit passes over every git that a run could have written.
+func (g *Guard) findGit() string {
+	for _, dir := range append([]string{"/usr/bin"}, filepath.SplitList(g.config.Env["PATH"])...) {
+		if path := realPath(dir, "git"); filepath.IsAbs(dir) && g.rootOf(dir) == "" && g.rootOf(path) == "" && unix.Access(path, unix.X_OK) == nil {
+			return dir + "/git"
+		}
+	}
+	return ""
+}
+
+// Middleware is the Guard's place in the gate's chain.
+func (g *Guard) Middleware(next gate.Handler) gate.Handler {
+	return func(c *gate.Change) error {
+		if g.rootOf(c.At.Path) == "" && g.rootOf(c.To.Path) == "" {
+			return next(c)
+		}
+		if strings.HasPrefix(strings.ToLower(c.At.Name), tempPrefix) {
+			return unix.EPERM
+		}
+		g.mutex.Lock()
+		if g.isRoutine(c) {
+			g.mutex.Unlock()
+			return next(c)
+		}
+		defer g.mutex.Unlock()
+		return call{g, c, next}.serve()
+	}
+}
+
+// isRoutine brings the Guard up to date, and reports whether a change is none of its business.
+func (g *Guard) isRoutine(c *gate.Change) bool {
+	if g.rules == nil {
+		g.rules = projectRules()
+		g.learnUserFiles(g.config.Env)
+	}
+	g.finishStaged()
+	if isIndex(c.At.Path) && (c.To.Path == "" || isIndex(c.To.Path)) {
+		return true // `git status` alone is no reason to list the refs
+	}
+	g.discover(c.At.Path)
+	switch c.Op {
+	case policy.OpRename, policy.OpLink:
+		g.discover(c.To.Path)
+		return false
+	case policy.OpSymlink:
+		return false
+	case policy.OpTouch:
+		return true
+	default:
+		return !c.At.IsDir() && !isSensitive(c.At.Path) && g.tracked[c.At.Path] == nil && g.kindOf(c.At.Path, isGitDir) == ordinary
+	}
+}
+
+func isIndex(path string) bool {
+	return strings.HasSuffix(path, "/.git/index") || strings.HasSuffix(path, "/.git/index.lock")
+}
+
+// track starts or goes on watching a file. If the user has changed it since, theirs is the new Before.
+func (g *Guard) track(path string, kind kind) (*tracked, error) {
+	t := g.tracked[path]
+	if t != nil && g.isBeingWritten(t) {
+		return t, nil
+	}
+	current, err := read(path)
+	switch {
+	case err != nil:
+		return nil, err
+	case current != nil && current.Huge && (t == nil || !same(current, t.Left)):
+		return nil, errTooLarge(path)
+	case t == nil && !g.hasRoom():
+		return nil, refusal(path, "This run has changed too many such files. Start another")
+	case t == nil:
+		t = &tracked{Item: Item{Path: path, Before: current}}
+		g.tracked[path] = t
+	case !same(current, t.Left):
+		t.Before, t.Wanted = current, nil
+	}
+	t.Left, t.kind = current, max(kind, t.kind)
+	return t, nil
+}
+
+func (g *Guard) hasRoom() bool {
+	size := 0
+	for _, t := range g.tracked {
+		size += len(t.Before.data()) + len(t.Wanted.data()) + len(t.Add)
+	}
+	return len(g.tracked) < maxTracked && size < maxTrackedBytes
+}
+
+// save brings the store in line with t. It comes before the change, so that a crash finds the record.
+func (g *Guard) save(t *tracked) error {
+	if !t.isHeld() {
+		stored := t.stored
+		if t.stored, t.told = false, false; stored {
+			return g.store.remove(t.Path)
+		}
+		return nil
+	}
+	if !g.marked {
+		marker := markerOf(g.places.State, g.config.Run.ID)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(marker), 0o700), os.WriteFile(marker, nil, 0o600)); err != nil {
+			return fmt.Errorf("record a held change: %w", err)
+		}
+		g.marked = true
+	}
+	t.stored = true
+	return g.store.save(&t.Item)
+}
+
+// Close takes back what is held. The run's processes must be dead and its gate closed.
+func (g *Guard) Close() error {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	for w := range g.writers {
+		g.finish(w)
+	}
+	if !g.marked {
+		return g.failure
+	}
+	return errors.Join(g.failure, takeBack(g.places.State, g.config.Run))
+}

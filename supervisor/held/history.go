@@ -1,0 +1,163 @@
+package held
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"ack-run/policy"
+)
+
+const (
+	// maxCommits bounds one search, which starts at every branch and tag and works back.
+	maxCommits = 20_000
+	gitTimeout = 10 * time.Second
+)
+
+// history knows which commits existed at launch. It lists a repository's refs just before the run first
+// changes anything in it, which costs the launch nothing.
+type history struct {
+	places   policy.Places
+	findGit  func() string
+	tips     map[inode][]string
+	versions map[fileInRepository]map[treeEntry]bool
+}
+
+type inode struct{ device, number uint64 }
+
+type fileInRepository struct {
+	repository inode
+	path       string
+}
+
+func inodeOf(path string) (inode, bool) {
+	var stat unix.Stat_t
+	err := unix.Stat(path, &stat)
+	return inode{stat.Dev, stat.Ino}, err == nil
+}
+
+// note records the commits that a git directory's refs name, unless it is known already.
+func (h *history) note(dir string) {
+	id, ok := inodeOf(dir)
+	if _, known := h.tips[id]; known || !ok {
+		return
+	}
+	h.tips[id] = nil
+	if dirs := h.places.GitDirs; len(dirs) > 1 && dir == dirs[1] {
+		dir = dirs[0] // for this worktree's HEAD
+	}
+	if exists(dir + "/HEAD") {
+		ctx, cancel := context.WithTimeout(context.Background(), gitTimeout)
+		defer cancel()
+		out, _ := h.git(ctx, dir, "show-ref", "--head", "--hash").Output()
+		h.tips[id] = strings.Fields(string(out))
+	}
+}
+
+// noteNew records that the run made a git directory, so that none of its commits is from before.
+func (h *history) noteNew(dir string) {
+	if id, ok := inodeOf(dir); ok && h.tips[id] == nil {
+		h.tips[id] = nil
+	}
+}
+
+// git prepares a command that only reads objects and refs. Its one way to start a program is to fetch
+// what a partial clone lacks, and that is switched off twice over.
+func (h *history) git(ctx context.Context, dir string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, h.findGit(), append([]string{
+		"--no-pager", "--no-replace-objects", "-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null",
+	}, args...)...)
+	cmd.Dir = "/"
+	cmd.Env = []string{
+		"GIT_DIR=" + dir, "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=/dev/null", "GIT_OPTIONAL_LOCKS=0",
+		"GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=",
+	}
+	return cmd
+}
+
+// has reports whether a commit that existed at launch has this content at this path.
+func (h *history) has(path string, file *content, needsMode bool) bool {
+	for top := filepath.Dir(path); top != "/" && !isDotGit(top) && !file.Huge; top = filepath.Dir(top) {
+		_, common := gitDirsOf(top)
+		if dirs := h.places.GitDirs; top == h.places.Workspace && len(dirs) > 0 {
+			common = dirs[len(dirs)-1] // whatever its .git says by now
+		}
+		if common != "" && h.hasIn(common, path[len(top)+1:], file, needsMode) {
+			return true
+		}
+		if top == h.places.Workspace {
+			break
+		}
+	}
+	return false
+}
+
+func (h *history) hasIn(dir, path string, file *content, needsMode bool) bool {
+	h.note(dir)
+	id, _ := inodeOf(dir)
+	tips, key := h.tips[id], fileInRepository{id, path}
+	if len(tips) == 0 {
+		return false
+	}
+	modes := []string{"100755", "100644"}
+	if file.Link {
+		modes = []string{"120000"}
+	} else if needsMode && file.isExecutable() {
+		modes = modes[:1]
+	}
+	wanted := map[treeEntry]bool{}
+	for _, mode := range modes {
+		for _, data := range [][]byte{file.Data, bytes.ReplaceAll(file.Data, []byte("\r\n"), []byte("\n"))} { // a checkout may add CRs
+			wanted[treeEntry{mode, objectID(len(tips[0]), "blob", data)}] = true
+		}
+	}
+	if all, searched := h.versions[key]; searched {
+		for entry := range wanted {
+			if all[entry] {
+				return true
+			}
+		}
+		return false
+	}
+	all, found := h.search(dir, tips, path, wanted)
+	if !found {
+		h.versions[key] = all
+	}
+	return found
+}
+
+// search goes through the commits until one has a wanted entry at path. Failing that, it returns the entries that it saw.
+func (h *history) search(dir string, tips []string, path string, wanted map[treeEntry]bool) (map[treeEntry]bool, bool) {
+	ctx, cancel := context.WithTimeout(context.Background(), gitTimeout)
+	defer cancel()
+	objects, err := startObjects(h.git(ctx, dir, "cat-file", "--batch"))
+	if err != nil {
+		return nil, false
+	}
+	defer objects.close()
+	all, visited := map[treeEntry]bool{}, map[string]bool{}
+	for queue := append([]string(nil), tips...); len(queue) > 0 && len(visited) < maxCommits; queue = queue[1:] {
+		if visited[queue[0]] {
+			continue
+		}
+		visited[queue[0]] = true
+		tree, parents, err := objects.commit(queue[0])
+		if errors.Is(err, errNoObject) {
+			continue // the edge of a shallow clone
+		} else if err != nil {
+			break
+		}
+		queue = append(queue, parents...)
+		entry := objects.lookUp(tree, path)
+		if all[entry] = true; wanted[entry] {
+			return nil, true
+		}
+	}
+	return all, false
+}

@@ -1,0 +1,132 @@
+package held
+
+import (
+	"bufio"
+	"bytes"
+	"crypto/sha1"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"os/exec"
+	"strings"
+)
+
+var errNoObject = errors.New("no such object")
+
+// objects reads from `git cat-file --batch`. It checks each object against its name, which git does not:
+// the run can write the object store.
+type objects struct {
+	cmd     *exec.Cmd
+	request io.WriteCloser
+	answer  *bufio.Reader
+	entries map[nameInTree]treeEntry
+}
+
+type nameInTree struct{ tree, name string }
+
+type treeEntry struct{ mode, id string }
+
+// objectID names an object by the hash whose names have so many digits.
+func objectID(digits int, kind string, data []byte) string {
+	hash := sha1.New()
+	if digits == 2*sha256.Size {
+		hash = sha256.New()
+	}
+	fmt.Fprintf(hash, "%s %d\x00", kind, len(data))
+	hash.Write(data)
+	return hex.EncodeToString(hash.Sum(nil))
+}
+
+func startObjects(cmd *exec.Cmd) (*objects, error) {
+	request, err := cmd.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	answer, err := cmd.StdoutPipe()
+	if err != nil {
+		return nil, err
+	}
+	return &objects{cmd, request, bufio.NewReader(answer), map[nameInTree]treeEntry{}}, cmd.Start()
+}
+
+func (o *objects) close() {
+	_ = o.cmd.Process.Kill()
+	_ = o.cmd.Wait()
+}
+
+func (o *objects) read(id string) (kind string, data []byte, err error) {
+	if _, err := fmt.Fprintln(o.request, id); err != nil {
+		return "", nil, err
+	}
+	header, err := o.answer.ReadString('\n')
+	if err != nil {
+		return "", nil, err
+	}
+	var size int
+	if _, err := fmt.Sscanf(header, id+" %s %d", &kind, &size); err != nil {
+		return "", nil, errNoObject
+	}
+	if size > maxSize {
+		o.close()
+		return "", nil, errNoObject
+	}
+	data = make([]byte, size+1)
+	if _, err := io.ReadFull(o.answer, data); err != nil {
+		return "", nil, err
+	}
+	if objectID(len(id), kind, data[:size]) != id {
+		return "", nil, errNoObject
+	}
+	return kind, data[:size], nil
+}
+
+// commit returns a commit's tree and parents. A tag has no tree, and what it names is its parent.
+func (o *objects) commit(id string) (tree string, parents []string, err error) {
+	kind, data, err := o.read(id)
+	if kind != "commit" && kind != "tag" {
+		return "", nil, err
+	}
+	for line := range strings.Lines(string(data)) {
+		switch field, value, _ := strings.Cut(strings.TrimSpace(line), " "); field {
+		case "tree":
+			tree = value
+		case "parent", "object":
+			parents = append(parents, value)
+		default:
+			return tree, parents, nil
+		}
+	}
+	return tree, parents, nil
+}
+
+// lookUp returns the entry at a path below a tree, or the zero entry.
+func (o *objects) lookUp(tree, path string) treeEntry {
+	entry := treeEntry{"40000", tree}
+	for name := range strings.SplitSeq(path, "/") {
+		if entry.mode != "40000" || entry.id == "" {
+			return treeEntry{}
+		}
+		key := nameInTree{entry.id, name}
+		if _, known := o.entries[key]; !known {
+			_, data, _ := o.read(entry.id)
+			o.entries[key] = findInTree(data, name, len(entry.id)/2)
+		}
+		entry = o.entries[key]
+	}
+	return entry
+}
+
+func findInTree(data []byte, name string, idSize int) treeEntry {
+	for {
+		head, rest, ok := bytes.Cut(data, []byte{0})
+		if !ok || len(rest) < idSize {
+			return treeEntry{}
+		}
+		if mode, found, _ := bytes.Cut(head, []byte(" ")); string(found) == name {
+			return treeEntry{string(mode), hex.EncodeToString(rest[:idSize])}
+		}
+		data = rest[idSize:]
+	}
+}

@@ -1,0 +1,244 @@
+package held
+
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"ack-run/policy"
+)
+
+// arrival is a file that a rename is about to give a kind. It is made fit while it is still at from.
+type arrival struct {
+	*tracked
+	old      tracked
+	from     string
+	original *content
+}
+
+// move is a rename, or a folder becoming a git directory, with what must happen around it.
+type move struct {
+	call
+	arrivals   []arrival
+	departures []*tracked
+}
+
+func (c call) rename() error {
+	from, to := c.At.Path, c.To.Path
+	if from == to {
+		return c.next(c.Change)
+	}
+	if c.rootOf(from) != c.rootOf(to) {
+		return unix.EXDEV
+	}
+	if c.Flags&unix.RENAME_EXCHANGE != 0 {
+		return c.exchange()
+	}
+	m := move{call: c}
+	if !c.At.IsDir() {
+		link := isSymlink(&c.At)
+		if c.To.IsDir() {
+			return unix.EISDIR
+		}
+		return m.carryOut(m.addFile(from, to, c.kindOfEntry(from, link), c.kindOfEntry(to, link)), func() error { return c.next(c.Change) })
+	}
+	if err := m.carryOut(m.addFolder(from, to), func() error { return c.next(c.Change) }); err != nil {
+		return err
+	}
+	c.forgetFolder(from)
+	c.forgetFolder(to)
+	return c.follow(from, to)
+}
+
+// exchange allows a swap that concerns no file of any kind. Many file systems refuse every swap this way.
+func (c call) exchange() error {
+	for _, path := range []string{c.At.Path, c.To.Path} {
+		if c.kindOfWay(path) != ordinary || isVendored(c.At.Path+"/") != isVendored(c.To.Path+"/") || isSensitive(path) {
+			return unix.EINVAL
+		}
+		for held, t := range c.tracked {
+			if t.isHeld() && policy.Within(held, path) {
+				return unix.EINVAL
+			}
+		}
+		c.forgetFolder(path)
+	}
+	return c.next(c.Change)
+}
+
+// completeGitDir makes a folder's settings and hooks fit before git can find them.
+func (c call) completeGitDir(dir string) error {
+	if c.Op == policy.OpRename && (isSensitive(c.At.Path) && filepath.Dir(c.At.Path) == dir || c.Flags&unix.RENAME_EXCHANGE != 0) {
+		return unix.EXDEV
+	}
+	m := move{call: c}
+	return m.carryOut(m.addGitDir(dir, dir), c.dispatch)
+}
+
+func (m *move) addGitDir(from, to string) error {
+	m.history.noteNew(from)
+	isThis := func(dir string) bool { return dir == to }
+	for _, name := range []string{"/config", "/hooks"} {
+		err := walk(from+name, func(rest string, link bool) error {
+			kind := m.kindOf(to+name+rest, isThis)
+			if name+rest == "/hooks" && link {
+				kind = hook
+			}
+			if kind != config && kind != hook {
+				return nil
+			}
+			return m.addFile(from+name+rest, to+name+rest, ordinary, kind)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addFolder searches a folder only if its new or old name bears on the kind of a file in it.
+func (m *move) addFolder(from, to string) error {
+	if isGitDir(from) {
+		m.history.note(from)
+	} else if isDotGit(to) {
+		return m.addGitDir(from, to)
+	}
+	matters := func(path string) bool { return !isDotGit(path) && m.kindOfWay(path) != ordinary }
+	if !matters(from) && !matters(to) && (!isVendored(from+"/") || isVendored(to+"/")) &&
+		(!isDotGit(from) || exists(from+"/objects") && exists(from+"/refs")) {
+		return nil
+	}
+	// A git directory inside the folder is guarded wherever it goes.
+	outside := func(dir string) bool { return !policy.Within(dir, to) && isGitDir(dir) }
+	return walk(from, func(rest string, link bool) error {
+		kind := m.kindOf(to+rest, outside)
+		if link {
+			kind = max(kind, m.byRule(to+rest, (*rule).leadsThrough))
+		}
+		return m.addFile(from+rest, to+rest, m.kindOfEntry(from+rest, link), kind)
+	})
+}
+
+// walk visits everything but folders at or below root, which need not exist.
+func walk(root string, visit func(rest string, link bool) error) error {
+	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+			return nil
+		case err != nil || entry.IsDir():
+			return err
+		}
+		return visit(path[len(root):], entry.Type() == fs.ModeSymlink)
+	})
+}
+
+func (m *move) addFile(from, to string, fromKind, toKind kind) error {
+	var source *tracked
+	if fromKind != ordinary {
+		source, _ = m.track(from, fromKind) // a file that cannot be tracked may still leave
+	}
+	if source != nil && (toKind != ordinary || !m.At.IsDir() || !source.isHeld()) {
+		m.departures = append(m.departures, source)
+	}
+	if toKind == ordinary {
+		return nil
+	}
+	original, err := read(from)
+	switch {
+	case errors.Is(err, errSpecial):
+		return refusal(to, "Make it a regular file")
+	case err != nil || original == nil:
+		return err
+	case original.Huge:
+		return errTooLarge(to)
+	}
+	t, err := m.trackArrival(from, to, toKind)
+	if err != nil {
+		return err
+	}
+	wanted := original
+	if source != nil && source.Wanted != nil && source.kind != project {
+		wanted = source.Wanted
+	}
+	m.arrivals = append(m.arrivals, arrival{t, *t, from, original})
+	t.Open = false
+	put, err := m.decide(t, wanted)
+	if err != nil {
+		return err
+	}
+	if same(put, original) {
+		return write(from, put) // the run may hold the old inode open, or have another name for it
+	}
+	return m.replace(from, put)
+}
+
+func (m *move) trackArrival(from, to string, kind kind) (*tracked, error) {
+	if from != to {
+		return m.track(to, kind)
+	}
+	// What lies there was never the user's hook or setting, unless it was before the folder was taken apart.
+	t := m.tracked[to]
+	if t == nil {
+		if !m.hasRoom() {
+			return nil, refusal(to, "This run has changed too many such files. Start another")
+		}
+		t = &tracked{Item: Item{Path: to}}
+		m.tracked[to] = t
+	}
+	t.Left, t.kind = nil, kind
+	return t, nil
+}
+
+// carryOut makes the change, or leaves every file as it was.
+func (m *move) carryOut(err error, change func() error) error {
+	if err == nil {
+		err = change()
+	}
+	if err != nil {
+		for _, a := range m.arrivals {
+			m.restore(a.tracked, a.old)
+			_ = write(a.from, a.original) // failing that, the undo journal has it
+		}
+		return err
+	}
+	for _, t := range m.departures {
+		err = errors.Join(err, m.gone(t))
+	}
+	for _, a := range m.arrivals {
+		m.dropWriters(a.tracked)
+		if a.Left.Link {
+			m.seen = nil
+		}
+		m.announce(a.tracked)
+	}
+	return err
+}
+
+// follow keeps held files in sight when a folder above them is renamed.
+func (g *Guard) follow(from, to string) (err error) {
+	for _, path := range slices.Collect(maps.Keys(g.tracked)) {
+		rest, below := policy.Below(path, from)
+		if t := g.tracked[path]; below && (t.isHeld() || g.hasWriter(t)) {
+			g.tracked[path] = &tracked{Item: Item{Path: path, Before: t.Before}, kind: t.kind}
+			t.Path = to + "/" + rest
+			g.tracked[t.Path] = t
+			err = errors.Join(err, g.save(t), g.store.remove(path))
+		} else if below {
+			t.Left = nil
+		}
+	}
+	return err
+}
+
+func (g *Guard) hasWriter(t *tracked) bool {
+	for w := range g.writers {
+		if w.tracked == t {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,156 @@
+package held
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/rogpeppe/go-internal/diff"
+
+	"ack-run/overlay/gitconfig"
+	"ack-run/policy"
+	"ack-run/supervisor/record"
+)
+
+// Keep holds a change that was never made: the run's version of a host file that it had a copy of.
+// A nil before is a missing file.
+func Keep(runDir, path string, before, wanted []byte) error {
+	item := &Item{Path: realPath("/", path), Wanted: &content{Data: wanted, Mode: 0o600}}
+	if before != nil {
+		item.Before = item.Wanted.with(before)
+	}
+	if info, err := os.Stat(path); err == nil {
+		item.Wanted.Mode = info.Mode().Perm()
+	}
+	return storeOf(runDir).save(item)
+}
+
+// List returns a run's held changes, in path order.
+func List(run record.Run) ([]*Item, error) { return storeOf(run.Dir).load() }
+
+// Under returns the items at or below an absolute path.
+func Under(items []*Item, path string) (under []*Item) {
+	named := realPath(filepath.Dir(path), ".") + "/" + filepath.Base(path) // a held file may be a symlink itself
+	for _, item := range items {
+		if item.Path == named || policy.Within(item.Path, realPath("/", path)) {
+			under = append(under, item)
+		}
+	}
+	return under
+}
+
+// outcome returns what stands at the item's path, and what accepting it would put there.
+func (i *Item) outcome() (current, accepted *content, err error) {
+	if current, err = read(i.Path); err != nil {
+		return nil, nil, err
+	}
+	if i.Wanted != nil {
+		switch {
+		case i.Wanted.Huge:
+			return nil, nil, fmt.Errorf("the run's %q was too large to keep: it is now %q", i.Path, i.Path+hugeSuffix)
+		case !same(current, i.Before) && !same(current, i.Wanted) && current != nil:
+			return i.Before, i.Wanted, fmt.Errorf("%q was changed from outside the run, and is left as it is. It may hold the run's change too", i.Path)
+		}
+		return current, i.Wanted, nil
+	}
+	entries, err := gitconfig.Parse(current.data())
+	if err != nil || current == nil || current.Link {
+		return nil, nil, fmt.Errorf("%q is no longer a file of git settings", i.Path)
+	}
+	add, _ := gitconfig.Parse(i.Add)
+	drop, _ := gitconfig.Parse(i.Drop)
+	dropped := setOf(drop)
+	data := gitconfig.Without(current.Data, filter(entries, func(e gitconfig.Entry) bool { return dropped[plain(e)] }))
+	return current, current.with(appendSettings(data, add)), nil
+}
+
+// Show prints the change as a diff that cannot drive a terminal. Its error says why it cannot be accepted.
+func (i *Item) Show(out io.Writer) error {
+	current, accepted, err := i.outcome()
+	if accepted == nil {
+		return err
+	}
+	name := policy.Printable(i.Path)
+	text := diff.Diff(name+describe(current), current.data(), name+describe(accepted), accepted.Data)
+	if _, text, _ = bytes.Cut(text, []byte("\n")); len(text) == 0 {
+		fmt.Fprintf(out, "--- %s%s\n+++ %s%s\n", name, describe(current), name, describe(accepted))
+	}
+	for line := range strings.Lines(string(text)) {
+		fmt.Fprintln(out, policy.Printable(strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "    ")))
+	}
+	return err
+}
+
+func describe(file *content) string {
+	switch {
+	case file == nil:
+		return " (missing)"
+	case file.Link:
+		return " (symlink)"
+	case file.isExecutable():
+		return " (executable)"
+	}
+	return ""
+}
+
+// Accept makes a held change, unless the user has changed the file since.
+func Accept(run record.Run, item *Item) error {
+	_, accepted, err := item.outcome()
+	if err != nil {
+		return err
+	}
+	if dir := filepath.Dir(item.Path); realPath("/", dir) == dir {
+		_ = os.MkdirAll(dir, 0o755) // write reports what is wrong
+	}
+	if err := write(item.Path, accepted); err != nil {
+		return err
+	}
+	return Discard(run, item)
+}
+
+// Discard forgets a held change.
+func Discard(run record.Run, item *Item) error { return storeOf(run.Dir).remove(item.Path) }
+
+// Review tells the person what a finished run holds. Given a terminal to read from, it shows each change and asks.
+func Review(run record.Run, terminal io.Reader, out io.Writer) error {
+	items, err := List(run)
+	var (
+		answers = bufio.NewScanner(cmp.Or[io.Reader](terminal, strings.NewReader("")))
+		waiting int
+	)
+	for _, item := range items {
+		show := out
+		if terminal == nil {
+			show = io.Discard
+		}
+		if failure := item.Show(show); failure != nil {
+			fmt.Fprintln(out, "ack-run: warning:", policy.Printable(failure.Error()))
+			continue
+		}
+		if terminal == nil {
+			fmt.Fprintf(out, "ack-run: held back the run's change to %q\n", item.Path)
+		} else {
+			fmt.Fprintf(out, "ack-run: %q can run programs outside the sandbox. Keep this change? [y/N] ", item.Path)
+		}
+		if answers.Scan() && isYes(answers.Text()) {
+			err = errors.Join(err, Accept(run, item))
+		} else {
+			waiting++
+		}
+	}
+	if waiting > 0 {
+		fmt.Fprintf(out, "ack-run: \"ack-run accept %s --list\" shows what is held; without --list it makes the changes\n", run.ID)
+	}
+	return err
+}
+
+func isYes(answer string) bool {
+	answer = strings.ToLower(strings.TrimSpace(answer))
+	return answer == "y" || answer == "yes"
+}

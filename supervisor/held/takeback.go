@@ -1,0 +1,119 @@
+package held
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"ack-run/policy"
+	"ack-run/supervisor/record"
+)
+
+// crashSlack is how long after its last sign of life a run may still have been writing.
+const crashSlack = 2 * time.Second
+
+// markerOf names the file that exists while a run has changes to take back.
+func markerOf(state string, id policy.RunID) string { return filepath.Join(state, "held", string(id)) }
+
+// Recover takes back what crashed runs left, in any project, and returns those runs.
+func Recover(places policy.Places) ([]record.Run, error) {
+	entries, err := os.ReadDir(filepath.Join(places.State, "held"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var runs []record.Run
+	for _, entry := range entries {
+		run, failure := record.Find(places, entry.Name())
+		switch {
+		case errors.Is(failure, record.ErrNoRun):
+			failure = os.Remove(markerOf(places.State, policy.RunID(entry.Name())))
+		case failure == nil && !run.Live():
+			runs, failure = append(runs, run), takeBack(places.State, run)
+		}
+		err = errors.Join(err, failure)
+	}
+	return runs, err
+}
+
+// takeBack puts the user's files back. What fails is tried again at the next launch.
+func takeBack(state string, run record.Run) error {
+	marker, err := os.Open(markerOf(state, run.ID))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer marker.Close()
+	if err := unix.Flock(int(marker.Fd()), unix.LOCK_EX); err != nil { // two launches may find the same crash
+		return err
+	}
+	info, err := marker.Stat()
+	if err != nil {
+		return err
+	}
+	s := storeOf(run.Dir)
+	items, err := s.load()
+	for _, item := range items {
+		err = errors.Join(err, s.takeBack(item, info.ModTime()))
+	}
+	if err != nil {
+		return err
+	}
+	return os.RemoveAll(marker.Name())
+}
+
+func (s store) takeBack(item *Item, lastAlive time.Time) error {
+	if item.Left == nil && !item.Open || item.Wanted == nil && !item.Open {
+		return nil
+	}
+	current, err := read(item.Path)
+	if err != nil && !errors.Is(err, errSpecial) && !errors.Is(err, unix.ELOOP) {
+		return err
+	}
+	if saved, err := os.Stat(s.file(item.Path)); err == nil && item.Open && current != nil && !changedAfter(item.Path, lastAlive, saved.ModTime()) {
+		item.Left, item.Wanted = current, current
+	}
+	// Anything else that stands there is the user's doing.
+	if item.Open = false; current != nil && same(current, item.Left) && !same(current, item.Before) {
+		if err := errors.Join(s.save(item), putBack(item)); err != nil {
+			return err
+		}
+	}
+	if item.Left = nil; len(item.Add) == 0 && (item.Wanted == nil || same(item.Wanted, item.Before) && item.Wanted.Mode == item.Before.Mode) {
+		return s.remove(item.Path)
+	}
+	return s.save(item)
+}
+
+// changedAfter goes by the time of the last change to the inode, which no run can set.
+func changedAfter(path string, moments ...time.Time) bool {
+	var stat unix.Stat_t
+	if unix.Lstat(path, &stat) != nil {
+		return true
+	}
+	for _, moment := range moments {
+		if time.Unix(stat.Ctim.Unix()).Before(moment.Add(crashSlack)) {
+			return false
+		}
+	}
+	return true
+}
+
+// hugeSuffix is added to the name of a file that is too large for the store.
+const hugeSuffix = ".held"
+
+func putBack(item *Item) error {
+	if item.Left.Huge {
+		err := inParent("set aside", item.Path, func(dir int, name string) error {
+			return unix.Renameat2(dir, name, dir, name+hugeSuffix, unix.RENAME_NOREPLACE)
+		})
+		if err == nil && item.Before == nil {
+			return nil
+		}
+	}
+	return write(item.Path, item.Before)
+}

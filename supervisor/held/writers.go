@@ -1,0 +1,236 @@
+package held
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"strconv"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"ack-run/policy"
+)
+
+const (
+	maxWriters = 256
+
+	pollFirst = 500 * time.Microsecond
+	pollLast  = 20 * time.Millisecond
+)
+
+// writer is a file that the run has open for writing.
+type writer struct {
+	*tracked
+	file   *os.File
+	staged bool // file is a stand-in in memory, and not the tracked file itself
+}
+
+func (c call) open(t *tracked) error {
+	switch {
+	case len(c.writers) >= maxWriters:
+		return unix.EMFILE
+	case c.Op == policy.OpCreate && c.Mode&^uint32(c.Umask)&0o400 == 0:
+		return refusal(t.Path, "Leave it readable")
+	}
+	wasOpen := t.Open
+	if t.Open = t.Open || t.kind == project || c.Op == policy.OpCreate; t.Open {
+		if err := c.save(t); err != nil {
+			t.Open = wasOpen
+			return err
+		}
+	}
+	start := c.openStaged
+	if t.kind == project {
+		start = c.openInPlace
+	}
+	err := start(t)
+	if err != nil {
+		t.Open = wasOpen
+		_ = c.save(t)
+	}
+	return err
+}
+
+// openInPlace gives the run the file itself, and watches for its last descriptor to close.
+func (c call) openInPlace(t *tracked) error {
+	watched := c.isBeingWritten(t)
+	if err := c.next(c.Change); err != nil || watched {
+		return err
+	}
+	file, err := reopen(c.Opened, unix.O_RDONLY)
+	if err != nil {
+		return err
+	}
+	t.Open = true
+	c.writers[&writer{tracked: t, file: os.NewFile(uintptr(file), t.Path)}] = true
+	if !c.polling {
+		c.polling = true
+		go c.poll()
+	}
+	return nil
+}
+
+// openStaged gives the run a stand-in. The real file only ever gets content that has been judged whole.
+func (c call) openStaged(t *tracked) error {
+	start, flags := t.view().data(), c.Flags
+	c.Flags &^= unix.O_TRUNC
+	err := c.next(c.Change) // for the permission check and the undo journal; it makes a missing file, empty
+	if c.Flags = flags; err != nil {
+		return err
+	}
+	unix.Close(c.Opened)
+	c.Opened = -1
+	if t.Left, err = read(t.Path); err != nil {
+		return err
+	}
+	fd, err := unix.MemfdCreate("held", unix.MFD_CLOEXEC)
+	if err != nil {
+		return err
+	}
+	w := &writer{tracked: t, file: os.NewFile(uintptr(fd), t.Path), staged: true}
+	if _, err = w.file.Write(start); err == nil {
+		err = w.file.Chmod(cmp.Or(t.view(), &content{}).Mode | 0o600)
+	}
+	if err == nil {
+		c.Opened, err = reopen(fd, flags&(unix.O_ACCMODE|unix.O_APPEND|unix.O_TRUNC))
+	}
+	if err == nil {
+		// The lock belongs to the run's descriptor, and so ends when the last copy of that is closed.
+		err = unix.Flock(c.Opened, unix.LOCK_EX)
+	}
+	if err != nil {
+		w.file.Close()
+		return err
+	}
+	waiter, err := reopen(fd, unix.O_RDONLY)
+	if err != nil {
+		w.file.Close()
+		return err
+	}
+	c.writers[w] = true
+	go c.await(w, waiter)
+	return nil
+}
+
+func reopen(fd, flags int) (int, error) {
+	return unix.Open("/proc/self/fd/"+strconv.Itoa(fd), flags|unix.O_CLOEXEC, 0)
+}
+
+func (g *Guard) await(w *writer, waiter int) {
+	defer unix.Close(waiter)
+	for errors.Is(unix.Flock(waiter, unix.LOCK_SH), unix.EINTR) {
+		continue
+	}
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	g.finish(w)
+}
+
+// finishStaged makes sure that a change never overtakes the close before it.
+func (g *Guard) finishStaged() {
+	for w := range g.writers {
+		if w.staged && w.isClosed() {
+			g.finish(w)
+		}
+	}
+}
+
+// isClosed uses a lease for the real file, since a run could lift a lock early and write on. The kernel
+// grants a lease only while nobody has the file open for writing. Where it grants none, the wait ends with the run.
+func (w *writer) isClosed() bool {
+	if w.staged {
+		return unix.Flock(int(w.file.Fd()), unix.LOCK_SH|unix.LOCK_NB) == nil
+	}
+	if _, err := unix.FcntlInt(w.file.Fd(), unix.F_SETLEASE, unix.F_RDLCK); err != nil {
+		return false
+	}
+	_, _ = unix.FcntlInt(w.file.Fd(), unix.F_SETLEASE, unix.F_UNLCK)
+	return true
+}
+
+// poll runs while a file is open in place. It touches the marker, which dates a crash.
+func (g *Guard) poll() {
+	for wait, waiting := pollFirst, true; waiting; wait = min(2*wait, pollLast) {
+		time.Sleep(wait)
+		g.mutex.Lock()
+		waiting = false
+		for w := range g.writers {
+			if !w.staged && w.isClosed() {
+				g.finish(w)
+			} else if !w.staged {
+				waiting = true
+			}
+		}
+		if g.polling = waiting; waiting {
+			_ = os.Chtimes(markerOf(g.places.State, g.config.Run.ID), time.Time{}, time.Now())
+		}
+		g.mutex.Unlock()
+	}
+}
+
+// isBeingWritten reports whether the run still has the very file at t's path open.
+func (g *Guard) isBeingWritten(t *tracked) bool {
+	for w := range g.writers {
+		if w.tracked != t || w.staged {
+			continue
+		}
+		open, _ := w.file.Stat()
+		if named, _ := os.Lstat(t.Path); os.SameFile(open, named) && !w.isClosed() {
+			return true
+		}
+		g.finish(w)
+	}
+	return false
+}
+
+func (g *Guard) dropWriters(t *tracked) {
+	for w := range g.writers {
+		if w.tracked == t {
+			delete(g.writers, w)
+			w.file.Close()
+		}
+	}
+}
+
+// finish judges what the run wrote.
+func (g *Guard) finish(w *writer) {
+	if !g.writers[w] {
+		return
+	}
+	delete(g.writers, w)
+	defer w.file.Close()
+	wanted, err := readOpen(w.file)
+	if err == nil && w.staged {
+		err = g.install(w.tracked, wanted)
+	} else if err == nil {
+		w.Open = false
+		_, err = g.decide(w.tracked, wanted)
+	}
+	if refused, ok := errors.AsType[*policy.Refusal](err); ok {
+		g.config.Held(w.Path, refused.Error()) // the run's close has long succeeded
+	} else if err != nil {
+		g.failure = err
+	} else {
+		g.announce(w.tracked)
+	}
+}
+
+func (g *Guard) install(t *tracked, wanted *content) error {
+	if _, err := g.track(t.Path, t.kind); err != nil {
+		return err
+	}
+	t.Open = false
+	if t.Left == nil { // deleted from outside
+		return g.save(t)
+	}
+	old := *t
+	put, err := g.decide(t, wanted)
+	if err == nil && (!same(put, old.Left) || put.Mode != old.Left.Mode) {
+		err = write(t.Path, put)
+	}
+	if err != nil {
+		g.restore(t, old)
+	}
+	return err
+}
