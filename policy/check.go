@@ -42,6 +42,7 @@ func (p Policy) Check() error {
 		checkEach("grants", p.Grants, checkGrant),
 		checkEach("sockets", p.Sockets, checkSocketText),
 		limitsErr,
+		p.Undo.check(),
 	)
 }
 
@@ -53,7 +54,7 @@ func (p Policy) lists() map[string][]string {
 		"network.allow": p.Network.Allow, "network.deny": p.Network.Deny,
 		"env.allow": p.Env.Allow, "env.deny": p.Env.Deny,
 		"mcpServers.allow": p.MCPServers.Allow, "mcpServers.deny": p.MCPServers.Deny,
-		"commands.deny": p.Commands.Deny, "sockets": p.Sockets,
+		"commands.deny": p.Commands.Deny, "sockets": p.Sockets, "undo.exempt": p.Undo.Exempt,
 	}
 }
 

@@ -16,6 +16,7 @@ func Merge(a, b Policy) (Policy, error) {
 		return Policy{}, err
 	}
 	limits, err := mergeLimits(a.Limits, b.Limits)
+	undo, undoErr := mergeUndo(a.Undo, b.Undo)
 	merged := Policy{
 		Tools: Lists{Allow: unionBy(a.Tools.Allow, b.Tools.Allow, ToolNamed), Deny: unionBy(a.Tools.Deny, b.Tools.Deny, ToolNamed)},
 		Paths: Paths{
@@ -35,8 +36,9 @@ func Merge(a, b Policy) (Policy, error) {
 		Grants:      union(a.Grants, b.Grants),
 		Sockets:     union(a.Sockets, b.Sockets),
 		Limits:      limits,
+		Undo:        undo,
 	}
-	return merged, errors.Join(err, merged.Check())
+	return merged, errors.Join(err, undoErr, merged.Check())
 }
 
 func mergeLists(a, b Lists) Lists {

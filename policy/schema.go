@@ -13,6 +13,7 @@ type Policy struct {
 	Grants      []Grant             `json:"grants,omitzero"`
 	Sockets     []string            `json:"sockets,omitzero"`
 	Limits      Limits              `json:"limits,omitzero"`
+	Undo        Undo                `json:"undo,omitzero"`
 }
 
 // Lists allows and denies by name.

@@ -28,6 +28,7 @@ func (p Policy) Widens(base Policy) []string {
 	}
 	w.add("shows the socket", missing(p.Sockets, base.Sockets))
 	w.limits(p.Limits, base.Limits)
+	w.undo(p.Undo, base.Undo)
 	return w
 }
 

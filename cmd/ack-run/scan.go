@@ -35,6 +35,7 @@ func (l *launchLine) define(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&l.access.Env.Allow, "allow-env", nil, "pass the variable `NAME` into this run")
 	flags.Func("grant", "let this run use the host's `FACILITY`, such as github or ssh-agent", l.addGrant)
 	flags.Func("publish", "show the run's `PORT` on the host's loopback", l.addPort)
+	flags.StringArrayVar(&l.access.Undo.Exempt, "no-undo", nil, "let `PATH` change in this run without being saved for undo")
 	flags.BoolVar(&l.strict, "strict-policy", false, "let nothing override the policy, and refuse what cannot be enforced")
 	flags.StringVar(&l.trustHash, "trust-hash", "", "approve the project's persona for this run if it has this `HASH`")
 	flags.BoolVar(&l.noMeta, "no-meta", false, "leave out the project's meta instructions")
