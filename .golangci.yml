@@ -38,6 +38,7 @@ linters:
       # Closing a file that was written is the exception: check that one.
       exclude-functions:
         - (io.Closer).Close
+        - (io/fs.File).Close
         - (*os.File).Close
         - (*os.Root).Close
         - (net.Conn).Close

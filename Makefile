@@ -5,11 +5,23 @@ RUN ?= .
 GO := scripts/with-tools go
 export CGO_ENABLED := 0
 
-.PHONY: build generate lint unit mock e2e test test-vm bench
+.PHONY: build install uninstall generate lint unit mock e2e test test-vm bench
 
 build:
 	@scripts/setup build
 	$(GO) build -trimpath -o bin/ack-run ./cmd/ack-run
+
+# As root, after `make build`: sudo's PATH has /usr/local/bin.
+PREFIX ?= /usr/local
+BIN := $(DESTDIR)$(PREFIX)/bin
+SHIMS := $(addsuffix -persona,agent claude codex gemini opencode omp antigravity)
+
+install:
+	install -D -m 755 bin/ack-run '$(BIN)/ack-run'
+	for shim in $(SHIMS); do ln -sfn ack-run '$(BIN)'/$$shim; done
+
+uninstall:
+	cd '$(BIN)' && rm -f ack-run $(SHIMS)
 
 # cgo is for the seccomp generator alone, which links libseccomp.
 generate lint: CGO_ENABLED := 1

@@ -83,9 +83,9 @@ func (f *fixture) compose(command, name string) *Composition {
 	return c
 }
 
-func (f *fixture) prepare(command, name string, request Request) Launch {
+func (f *fixture) prepare(name string, request Request) Launch {
 	f.Helper()
-	launch, err := f.site().Prepare(f.compose(command, name), request)
+	launch, err := f.site().Prepare(f.compose("sh", name), request)
 	f.check(err)
 	return launch
 }

@@ -22,7 +22,7 @@ func TestPlanOfAnotherExecutable(t *testing.T) {
 	f := newFixture(t, files{"~/.personas/p/AGENTS.md": "text", "sub/AGENTS.md": "the project's"})
 	f.set("ROOT", f.path("sub"))
 	access := policy.Policy{Paths: policy.Paths{Read: []string{"../../notes"}}}
-	launch := f.prepare("sh", "p", Request{Args: []string{"-c", "true"}, Access: access})
+	launch := f.prepare("p", Request{Args: []string{"-c", "true"}, Access: access})
 	want(t, fmt.Sprint(launch.Command.Args, launch.Command.Dir), "[sh -c true]"+f.path("sub"))
 	wantText(t, launch.Layers.Flags.Paths.Read, "project/sub/../../notes")
 	for name, value := range map[string]string{
@@ -32,7 +32,7 @@ func TestPlanOfAnotherExecutable(t *testing.T) {
 	}
 	wantText(t, fileAt(launch.Plan, launch.Command.Env["AGENT_PERSONA_INSTRUCTIONS"]), `^text\s*$`)
 	wantText(t, fileAt(launch.Plan, f.path("sub/AGENTS.md")), `^text\s*$`)
-	want(t, fileAt(f.prepare("sh", "dev", Request{}).Plan, f.path("sub/AGENTS.md")), "<none>")
+	want(t, fileAt(f.prepare("dev", Request{}).Plan, f.path("sub/AGENTS.md")), "<none>")
 
 	f.set("STRICT_POLICY", "1")
 	_, err := f.site().Prepare(f.compose("sh", "p"), Request{Access: access})
@@ -45,12 +45,12 @@ func TestCoverCopiesOnlyWhatTheRunMayRead(t *testing.T) {
 	f.write(files{".env": "secret", "private.md": "secret", "~/notes.md": "secret", "CLAUDE.md": "original"})
 	for _, target := range []string{".env", "private.md", "~/notes.md"} {
 		f.write(files{"AGENTS.md": "-> " + target})
-		launch := f.prepare("sh", "p", Request{})
+		launch := f.prepare("p", Request{})
 		want(t, fileAt(launch.Plan, originalPath), "<none>")
 		wantText(t, launch.Warnings, "does not cover")
 	}
 	f.write(files{"AGENTS.md": "-> CLAUDE.md"})
-	want(t, fileAt(f.prepare("sh", "p", Request{}).Plan, originalPath), "original")
+	want(t, fileAt(f.prepare("p", Request{}).Plan, originalPath), "original")
 }
 
 func TestUnshow(t *testing.T) {
@@ -65,7 +65,7 @@ func TestUnshow(t *testing.T) {
 func TestSwapStoreIsOutOfTheRunsReach(t *testing.T) {
 	f := newFixture(t, files{"AGENTS.md": "original\n"})
 	f.set("FORCE_SWAP", "1")
-	launch := f.prepare("sh", "dev", Request{})
+	launch := f.prepare("dev", Request{})
 	wantText(t, string(launch.Swap.Data), "^original\n\nYou work")
 	f.set("STATE_DIR", f.path("state"))
 	_, err := f.site().BeginSwap(launch)
@@ -98,6 +98,6 @@ func TestRootPolicyOfAnotherOwnerIsRefused(t *testing.T) {
 func BenchmarkComposeAndPrepare(b *testing.B) {
 	f := newFixture(b, wideFiles())
 	for b.Loop() {
-		f.prepare("sh", "p", Request{})
+		f.prepare("p", Request{})
 	}
 }

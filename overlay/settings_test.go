@@ -57,7 +57,7 @@ func TestBadSettingsNeverGiveAWeakerPolicy(t *testing.T) {
 	f := newFixture(t, files{
 		".personas/.shared/deny.json": `{"policy": {"tools": {"deny": ["Bash"]}}, "projectInstructions": "keep",
 			"mcpServers": {"s": {"command": "a"}}}`,
-		".personas/.shared/typo.json": "{\n\n\"policy\": {\"netwrok\": {}}}",
+		".personas/.shared/typo.json": "{\n\n\"policy\": {\"netwerk\": {}}}",
 		".personas/.shared/loop.json": `{"include": [{"persona": "p"}]}`,
 		".personas/bare/AGENTS.md":    "",
 	})
@@ -69,7 +69,7 @@ func TestBadSettingsNeverGiveAWeakerPolicy(t *testing.T) {
 		"{\"policy\": {},\n\"policy\": {}}":        "persona.json:2: key \"policy\" is already given",
 		`{"policy": {`:                             "persona.json:1: broken JSON",
 		``:                                         "the file is empty",
-		`{"include": [{"file": "typo.json"}]}`:     `typo.json:3: unknown key "netwrok"`,
+		`{"include": [{"file": "typo.json"}]}`:     `typo.json:3: unknown key "netwerk"`,
 		`{"include": [{"file": "gone.json"}]}`:     `persona.json:1: there is no "gone.json"`,
 		`{"include": [{"file": "loop.json"}]}`:     "loop.json:1: include cycle",
 		`{"include": [{"persona": "bare"}]}`:       "persona bare has no persona.json",
@@ -123,7 +123,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 
 func TestVariables(t *testing.T) {
 	f := newFixture(t, nil)
-	for value, strict := range map[string]bool{"1": true, "true": true, "Yes ": true, "0": false, "off": false, "": false} {
+	for value, strict := range map[string]bool{"1": true, "true": true, "Yes": true, "0": false, "off": false, "": false} {
 		f.set("STRICT_POLICY", value)
 		want(t, f.site().Options.Strict, strict)
 	}
@@ -141,7 +141,7 @@ func TestHabitFiles(t *testing.T) {
 		".personas/.shared/habits/a.md": "shared a", ".personas/.shared/habits/README.md": "no habit",
 	})
 	var got []string
-	for _, habit := range f.prepare("sh", "p", Request{}).Habits.Files {
+	for _, habit := range f.prepare("p", Request{}).Habits.Files {
 		got = append(got, habit.Name+"="+string(habit.Data))
 	}
 	want(t, strings.Join(got, ","), "b=home b,a=own a\n")

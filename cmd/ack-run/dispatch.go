@@ -58,7 +58,7 @@ func execute(chosen command, args []string) error {
 	if c.caller, err = privilege.Identify(); err != nil {
 		return err
 	}
-	if chosen.rights != keepRoot {
+	if chosen.rights == asCaller || chosen.rights == inRun {
 		if err := privilege.Drop(c.caller); err != nil {
 			return err
 		}

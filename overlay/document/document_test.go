@@ -138,7 +138,7 @@ func TestFrontMatter(t *testing.T) {
 		"---\nname: x\n--- \nbody\n": "x|body\n|<nil>",
 		"---\n---\nbody":             "|body|<nil>",
 		"---\nname: x\nbody":         "||f:1: the front matter is not closed",
-		"---\n\nnmae: x\n---\n":      `||f:3: unknown key "nmae" in the top level`,
+		"---\n\nnaem: x\n---\n":      `||f:3: unknown key "naem" in the top level`,
 	} {
 		head, body, err := FrontMatter[sample]("f", text)
 		if got := fmt.Sprintf("%s|%s|%v", head.Name, body, err); got != want {
