@@ -24,6 +24,8 @@ type Header struct {
 	Places  policy.Places `json:"places"`
 	Layers  policy.Layers `json:"layers"`
 
+	ModelHosts []string `json:"modelHosts,omitzero"`
+
 	// Pid is the supervisor's, in the pid namespace that PidNamespace names.
 	Pid          int    `json:"pid"`
 	PidNamespace string `json:"pidNamespace"`

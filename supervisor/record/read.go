@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"iter"
 	"os"
 	"time"
 )
@@ -101,22 +100,21 @@ func (r *Reader) next() error {
 	}
 }
 
-// Entries yields the events in order, and stops after an error.
-func (r *Reader) Entries() iter.Seq2[Entry, error] {
-	return func(yield func(Entry, error) bool) {
-		for {
-			var entry Entry
-			err := r.next()
-			if errors.Is(err, io.EOF) || r.atSeal() {
-				return
-			}
-			if err == nil && (json.Unmarshal(r.line, &entry) != nil || entry.Type == "") {
-				err = fmt.Errorf("line %d of %s is not an event", r.number, r.file.Name())
-			}
-			entry.restoreBytes()
-			if !yield(entry, err) || err != nil {
-				return
-			}
+// Each visits the events in order, and stops at the first error.
+func (r *Reader) Each(visit func(Entry) error) error {
+	for {
+		if err := r.next(); errors.Is(err, io.EOF) || r.atSeal() {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		var entry Entry
+		if json.Unmarshal(r.line, &entry) != nil || entry.Type == "" {
+			return fmt.Errorf("line %d of %s is not an event", r.number, r.file.Name())
+		}
+		entry.restoreBytes()
+		if err := visit(entry); err != nil {
+			return err
 		}
 	}
 }
@@ -161,4 +159,25 @@ func (r Run) Verify() (Proof, error) {
 			return proof, ErrUnsealed
 		}
 	}
+}
+
+// Ending returns the end event of a run that has one, without reading the whole log.
+func (r Run) Ending() (end Entry, ok bool) {
+	file, err := os.Open(r.logPath())
+	if err != nil {
+		return end, false
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return end, false
+	}
+	tail := make([]byte, min(info.Size(), 16<<10))
+	n, _ := file.ReadAt(tail, info.Size()-int64(len(tail)))
+	for line := range bytes.Lines(tail[:n]) {
+		if bytes.Contains(line, []byte(`"type":"end"`)) && json.Unmarshal(line, &end) == nil {
+			return end, true
+		}
+	}
+	return end, false
 }

@@ -98,13 +98,14 @@ func realExec(task bpf.TaskEvent, judged *policy.Exec) policy.Exec {
 		actual.Path = path.Join(task.Dir, actual.Path)
 	}
 	if judged != nil {
-		actual.ByHarness = judged.ByHarness
+		actual.ByHarness, actual.InHelper = judged.ByHarness, judged.InHelper
 	}
 	if judged == nil || !task.Judged || len(judged.Argv) == 0 {
 		actual.Argv = bpf.Words(task.Args)
 		return actual
 	}
-	actual.Path, actual.Argv = judged.Path, judged.Argv
+	actual = *judged
+	actual.Dir = task.Dir
 	if task.Script {
 		opening := task.ArgsSize
 		for _, arg := range judged.Argv[1:] {

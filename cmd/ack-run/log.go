@@ -1,0 +1,90 @@
+package main
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"os"
+
+	"golang.org/x/term"
+
+	"ack-run/policy"
+	"ack-run/supervisor/record"
+	"ack-run/supervisor/record/show"
+)
+
+// shownCommand is how much of one command line a terminal gets; a pipe gets all of it.
+const shownCommand = 400
+
+func runLog(c *call) error {
+	asJSON := c.flags.Bool("json", false, "print one JSON object for each event")
+	follow := c.flags.BoolP("follow", "f", false, "go on printing until the run ends")
+	verify := c.flags.Bool("verify", false, "check that the log was neither edited nor cut")
+	words, err := c.parse(0, 1)
+	if err != nil {
+		return err
+	}
+	if *verify && (*asJSON || *follow) {
+		return c.usageErrorf("--verify takes no other flag")
+	}
+	run, err := c.findRun(words)
+	if err != nil {
+		return err
+	}
+	if *verify {
+		return verifyLog(run)
+	}
+	log, err := run.Open()
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	out := bufio.NewWriter(os.Stdout)
+	if *follow {
+		log.Idle = out.Flush
+	}
+	if !*asJSON {
+		return errors.Join(log.Each(show.NewTree(out, log.Header, c.style()).Print), out.Flush())
+	}
+	return errors.Join(log.Each(func(entry record.Entry) error {
+		line, err := show.JSON(entry, "")
+		if err == nil {
+			_, err = out.Write(line)
+		}
+		return err
+	}), out.Flush())
+}
+
+func verifyLog(run record.Run) error {
+	proof, err := run.Verify()
+	if errors.Is(err, record.ErrUnsealed) {
+		return withHint(fmt.Errorf("run %s: %w", run.ID, err), "it is intact as far as it goes: "+show.Count(proof.Events, "event"))
+	} else if err != nil {
+		return fmt.Errorf("run %s: %w", run.ID, err)
+	}
+	verdict := "intact"
+	if proof.Live {
+		verdict = "intact so far"
+	}
+	_, err = fmt.Printf("run %s is %s: %s, hash %s\n", run.ID, verdict, show.Count(proof.Events, "event"), policy.Printable(proof.Hash))
+	return err
+}
+
+// findRun returns the run that the first word names, or else this project's latest.
+func (c *call) findRun(words []string) (record.Run, error) {
+	places, err := c.places()
+	if err != nil {
+		return record.Run{}, err
+	}
+	if len(words) > 0 {
+		return record.Find(places, words[0])
+	}
+	return record.Find(places, "")
+}
+
+func (c *call) style() show.Style {
+	if !term.IsTerminal(int(os.Stdout.Fd())) {
+		return show.Style{}
+	}
+	return show.Style{Colour: c.caller.Env["NO_COLOR"] == "" && c.caller.Env["TERM"] != "dumb", Width: shownCommand}
+}

@@ -1,0 +1,65 @@
+package main
+
+import (
+	"bufio"
+	"errors"
+	"os"
+	"path/filepath"
+
+	"ack-run/supervisor/record"
+	"ack-run/supervisor/record/show"
+)
+
+func runReport(c *call) error {
+	page := c.flags.String("html", "", "write a page with a timeline and filters to `FILE`")
+	words, err := c.parse(0, 1)
+	if err != nil {
+		return err
+	}
+	if *page == "" && c.flags.Changed("html") {
+		return c.usageErrorf("--html needs a file's name")
+	}
+	run, err := c.findRun(words)
+	if err != nil {
+		return err
+	}
+	log, err := run.Open()
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	if *page != "" {
+		return writePage(*page, log)
+	}
+	summary := show.NewReport(log.Header)
+	if err := log.Each(summary.Add); err != nil {
+		return err
+	}
+	out := bufio.NewWriter(os.Stdout)
+	summary.Write(out, c.style(), run.Live())
+	return out.Flush()
+}
+
+// writePage replaces the file and does not write through it, since a run may have left a symlink
+// under that name. Like the log, the page is for the caller's eyes alone.
+func writePage(path string, log *record.Reader) error {
+	write := func(file *os.File) error {
+		out := bufio.NewWriter(file)
+		return errors.Join(show.Page(out, log), out.Flush())
+	}
+	if path == "-" || path == "/dev/stdout" {
+		return write(os.Stdout)
+	}
+	draft, err := os.CreateTemp(filepath.Dir(path), ".ack-run-report-")
+	if err != nil {
+		return err
+	}
+	if err = errors.Join(write(draft), draft.Close()); err == nil {
+		err = os.Rename(draft.Name(), path)
+	}
+	if err != nil {
+		return errors.Join(err, os.Remove(draft.Name()))
+	}
+	say("wrote %s", path)
+	return nil
+}

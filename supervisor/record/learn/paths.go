@@ -1,0 +1,191 @@
+package learn
+
+import (
+	"cmp"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"ack-run/policy"
+)
+
+// maxSiblings is how many entries in one folder are listed before the folder stands for them.
+const maxSiblings = 12
+
+// files says what became of each path that a run changed.
+type files map[string]fate
+
+type fate struct {
+	op   policy.Op // one that it went through
+	made bool      // the run gave it this name
+	gone bool
+}
+
+func (f files) add(e policy.Event) {
+	was, seen := f[e.Path]
+	switch e.Op {
+	case policy.OpCreate, policy.OpMkdir, policy.OpSymlink, policy.OpMknod:
+		f[e.Path] = fate{op: e.Op, made: was.made || !seen}
+	case policy.OpDelete, policy.OpRename:
+		f[e.Path] = fate{op: policy.OpDelete, made: was.made, gone: true}
+	default:
+		f[e.Path] = fate{op: policy.OpWrite, made: was.made}
+	}
+	if e.To != "" {
+		was, seen := f[e.To]
+		f[e.To] = fate{op: policy.OpCreate, made: was.made || !seen}
+	}
+}
+
+// reach is a folder or file, or else the names in a folder that begin a certain way.
+type reach struct {
+	path, prefix string
+}
+
+// reachOf is the least that lets the same work change name again.
+func (f files) reachOf(name string, places policy.Places) reach {
+	if repo, _, ok := strings.Cut(name+"/", "/.git/"); ok && policy.Within(repo, places.Workspace) {
+		name = repo + "/.git" // git's names differ each time
+	}
+	for dir := name; dir != places.Workspace; dir = path.Dir(dir) {
+		if f[dir].made {
+			name = dir
+		}
+	}
+	for !utf8.ValidString(name) {
+		name = path.Dir(name) // a policy file cannot spell it
+	}
+	prefix, varies := stablePrefix(path.Base(name), f[name].gone)
+	if !f[name].made || !varies || name == places.Workspace {
+		return reach{path: name}
+	}
+	return reach{path.Dir(name), prefix}
+}
+
+// stablePrefix guesses whether a new file will have another name the next time, and which part of
+// it will not change. Any name that did not last may be random, as may one with many digits.
+func stablePrefix(name string, temporary bool) (prefix string, varies bool) {
+	const digits = "0123456789"
+	if !temporary {
+		numbers := 0
+		for _, r := range name {
+			if strings.ContainsRune(digits, r) {
+				numbers++
+			}
+		}
+		if numbers < 3 {
+			return "", false
+		}
+		return name[:strings.LastIndexAny(name[:strings.IndexAny(name, digits)], "-_.")+1], true
+	}
+	if before, _, ok := strings.Cut(name, ".tmp"); ok && !strings.ContainsAny(before, digits) {
+		return before + ".tmp", true
+	}
+	if strings.HasPrefix(name, "sed") || strings.HasPrefix(name, "tmp") {
+		return name[:3], true
+	}
+	return "", true
+}
+
+func (l *Learner) paths() policy.Paths {
+	places, layers := l.header.Places, l.header.Layers
+	mounts := layers.Mounts(places)
+	reaches := map[reach]bool{}
+	for name := range l.files {
+		switch inGit := slices.ContainsFunc(places.GitDirs, func(dir string) bool { return policy.Within(name, dir) }); {
+		case inGit:
+			reaches[reach{path: places.Workspace + "/.git"}] = true // which stands for a worktree's git directories too
+		case policy.Within(name, places.Workspace):
+			reaches[l.files.reachOf(name, places)] = true
+		default:
+			// A narrower entry would become a mount point, which cannot be deleted or replaced.
+			if i := slices.IndexFunc(mounts, func(m policy.Mount) bool { return m.Kind == policy.MountWritable && policy.Within(name, m.Path) }); i >= 0 {
+				reaches[reach{path: mounts[i].Path}] = true
+			}
+		}
+	}
+
+	paths := policy.Paths{Allow: []string{}, Deny: slices.Clone(layers.Persona.Paths.Deny)}
+	for _, r := range fewest(reaches, places.Workspace) {
+		entry := spell(r.path, places)
+		if r.prefix != "" {
+			entry = strings.TrimSuffix(entry, "/") + "/" + policy.EscapePath(r.prefix) + "*"
+		}
+		paths.Allow = append(paths.Allow, entry)
+	}
+	l.keepReadable(&paths)
+	return paths
+}
+
+// keepReadable carries over what the run could read, since nothing says whether it did.
+func (l *Learner) keepReadable(paths *policy.Paths) {
+	places, persona, flags := l.header.Places, l.header.Layers.Persona, l.header.Layers.Flags
+	flagged := slices.Concat(flags.Paths.Read, flags.Paths.Allow)
+	paths.Read = persona.Paths.Read
+	for _, entry := range slices.Concat(persona.Paths.Allow, flagged) {
+		if name := locate(entry, places); !policy.Within(name, places.Workspace) && name != "/tmp" {
+			paths.Read = join(paths.Read, []string{entry})
+		}
+	}
+	paths.Read = slices.DeleteFunc(slices.Clone(paths.Read), func(entry string) bool {
+		return slices.Contains(paths.Allow, spell(locate(entry, places), places)) // at a tie, read would win
+	})
+	for _, entry := range flagged {
+		if isDenied(persona, places, locate(entry, places)) {
+			paths.Deny = append(paths.Deny, "!"+entry)
+		}
+	}
+}
+
+// fewest lets a crowded folder stand for its entries, and drops what another entry covers.
+func fewest(reaches map[reach]bool, workspace string) []reach {
+	folderOf := func(r reach) string {
+		if r.prefix != "" {
+			return r.path
+		}
+		return path.Dir(r.path)
+	}
+	siblings := map[string]int{}
+	for r := range reaches {
+		siblings[folderOf(r)]++
+	}
+	for dir, n := range siblings {
+		if n > maxSiblings && policy.Within(dir, workspace) {
+			reaches[reach{path: dir}] = true
+		}
+	}
+	kept := slices.DeleteFunc(slices.Collect(maps.Keys(reaches)), func(r reach) bool {
+		for dir := folderOf(r); dir != "/"; dir = path.Dir(dir) {
+			if reaches[reach{path: dir}] {
+				return true
+			}
+		}
+		return false
+	})
+	slices.SortFunc(kept, func(a, b reach) int { return cmp.Or(cmp.Compare(a.path, b.path), cmp.Compare(a.prefix, b.prefix)) })
+	return kept
+}
+
+// spell writes a path as the pattern that matches it alone.
+func spell(name string, places policy.Places) string {
+	if rest, ok := policy.Below(name, places.Workspace); ok {
+		return "./" + policy.EscapePath(rest)
+	}
+	if rest, ok := policy.Below(name, places.Home); ok {
+		return "~/" + policy.EscapePath(rest)
+	}
+	return policy.EscapePath(name)
+}
+
+// locate reads a pattern as a path, wildcards and all.
+func locate(entry string, places policy.Places) string {
+	if rest, ok := strings.CutPrefix(entry, "~/"); ok {
+		return path.Join(places.Home, rest)
+	}
+	if path.IsAbs(entry) {
+		return path.Clean(entry)
+	}
+	return path.Join(places.Workspace, entry)
+}
