@@ -3,6 +3,9 @@ package policy
 // HookSocket is the name, in RunDir, of the socket through which a harness's hooks reach the supervisor.
 const HookSocket = "hook.sock"
 
+// HookCommand, followed by the name of an event, is the command line of every hook.
+const HookCommand = SelfPath + " hook"
+
 // HarnessState says how a harness's login, settings and history relate to the host's.
 type HarnessState struct {
 	// Folders are made on the host, as the caller, before the run is built.
@@ -34,10 +37,12 @@ type Copy struct {
 
 	// Harmless are the settings that go back to the host, each as a path of keys.
 	Harmless [][]string `json:"harmless,omitzero"`
-	// Bookkeeping marks a file that the harness rewrites by itself. Its other changes are dropped, not held.
-	Bookkeeping bool `json:"bookkeeping,omitzero"`
-	// Refuse are strings that keep a login from going back, because they make it run a program.
-	Refuse []string `json:"refuse,omitzero"`
+	// Remembered settings go to the JSON file Memory, for the project's later runs.
+	Remembered [][]string `json:"remembered,omitzero"`
+	Memory     string     `json:"memory,omitzero"`
+	// Held, unless nil, are the only other settings whose change is held for the person to accept.
+	// The rest is the harness's bookkeeping, and ends with the run.
+	Held [][]string `json:"held,omitzero"`
 }
 
 // Guard narrows a MountHistory that has to be a harness's real folder, because a database lies in it.

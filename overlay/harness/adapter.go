@@ -1,54 +1,79 @@
 package harness
 
 import (
+	"cmp"
+	"maps"
 	"path/filepath"
 	"slices"
 
 	"ack-run/policy"
 )
 
+// spec describes one harness.
+type spec struct {
+	name         string
+	executables  []string // the names that it goes by; the first one on PATH is started
+	instructions string
+	grammar      grammar
+	tools        toolNames
+	// inject adds the harness's settings, state and hosts to the run.
+	inject func(*run)
+}
+
+func specs() []spec {
+	return []spec{claude(), codex(), gemini(), opencode(), omp(), antigravity()}
+}
+
 // Adapter prepares a Plan for one command.
 type Adapter struct {
+	spec
 	command string
-	name    string
+	etc     string // where root's settings are read from
 }
 
 // Names lists the harnesses that have an adapter.
 func Names() []string {
-	return []string{"claude", "codex", "gemini", "opencode", "omp", "antigravity"}
+	var names []string
+	for _, s := range specs() {
+		names = append(names, s.name)
+	}
+	return names
 }
 
 // For finds the adapter of a command, given by name or by path. Any other executable gets a plain one.
 func For(command string) Adapter {
 	name := filepath.Base(command)
-	switch name {
-	case "claude-code":
-		name = "claude"
-	case "agy":
-		name = "antigravity"
+	for _, s := range specs() {
+		if s.name == name || slices.Contains(s.executables, name) {
+			return Adapter{s, command, "/etc"}
+		}
 	}
-	return Adapter{command, name}
+	return Adapter{spec: spec{name: name}, command: command}
 }
 
 // Known reports whether the command is one of Names.
-func (a Adapter) Known() bool { return slices.Contains(Names(), a.name) }
+func (a Adapter) Known() bool { return a.inject != nil }
 
 // Name is the harness's entry in Names, or another executable's base name.
 func (a Adapter) Name() string { return a.name }
 
 // InstructionFile is the name under which the harness looks for a project's instructions.
-func (a Adapter) InstructionFile() string {
-	switch a.name {
-	case "claude":
-		return "CLAUDE.md"
-	case "gemini", "antigravity":
-		return "GEMINI.md"
-	}
-	return "AGENTS.md"
-}
+func (a Adapter) InstructionFile() string { return cmp.Or(a.instructions, "AGENTS.md") }
 
-// Apply sets the Plan's whole argument list, the executable's name included, and adds what the harness needs.
+// Apply sets the Plan's whole argument list, the executable's name included, and adds what the
+// harness needs. It reads the caller's and root's settings, and changes nothing on the host.
 func (a Adapter) Apply(brief Brief, plan *policy.Plan) error {
-	plan.Command.Args = slices.Concat([]string{a.command}, slices.Concat(brief.Defaults...), brief.Args)
-	return nil
+	plan.Adapted = a.Known()
+	plan.Command.Env = maps.Collect(maps.All(plan.Command.Env))
+	r := &run{Adapter: a, brief: brief, plan: plan, env: plan.Command.Env}
+	r.program = []string{r.executable()}
+	r.readArguments()
+	r.chooseTools()
+	if a.Known() {
+		r.chooseServers()
+		a.inject(r)
+		r.helpers("git", "rg")
+	}
+	plan.Command.Args = r.commandLine()
+	return r.err
 }

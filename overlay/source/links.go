@@ -71,6 +71,12 @@ func linkError(file File, why, fix string) error {
 	return &policy.HintError{Err: fmt.Errorf("%s links to %s, %s", file.Path, file.Real, why), Fix: fix}
 }
 
+// Resolve returns an absolute path without its links, and the links on the way.
+func Resolve(path string) (resolved string, links []string, err error) {
+	resolved, err = resolve("/", path, &links)
+	return resolved, links, err
+}
+
 // resolve follows path from the real folder dir, and notes each link on the way.
 func resolve(dir, path string, links *[]string) (string, error) {
 	if filepath.IsAbs(path) {

@@ -1,0 +1,85 @@
+package harness
+
+import (
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"ack-run/overlay/harness/config"
+	"ack-run/policy"
+)
+
+// antigravityLimit is the stated size of an instruction file, in characters. It cuts longer ones without a word.
+const antigravityLimit = 12_000
+
+// antigravity follows its users' reports, and has not met the real program.
+func antigravity() spec {
+	return spec{
+		name: "antigravity", executables: []string{"agy", "antigravity"}, instructions: "GEMINI.md",
+		grammar: grammar{
+			aliases:     "-p=--print",
+			switches:    "--dangerously-skip-permissions --sandbox",
+			utilities:   "plugin",
+			choosesMode: "--dangerously-skip-permissions",
+			controlled:  "--dangerously-skip-permissions --sandbox",
+		},
+		tools:  toolNames{vendorSide: "websearch"},
+		inject: injectAntigravity,
+	}
+}
+
+func injectAntigravity(r *run) {
+	f := r.folder(r.home(".gemini"))
+	f.show("*.md skills")
+	antigravityState(r.folder(f.inside("antigravity-cli")))
+	antigravityInstructions(f)
+	r.take(named("--sandbox"))
+	r.bypass("--dangerously-skip-permissions")
+	r.needs("GEMINI_API_KEY")
+	r.reach(strings.Fields(googleHosts + " www.googleapis.com")...)
+
+	shared := r.folder(f.inside("config"))
+	shared.show("skills plugins")
+	servers := r.serverTable(func(s Server) table {
+		if s.Transport == TransportStdio {
+			return usualServer(s)
+		}
+		return table{"serverUrl": s.URL, "headers": s.Headers}
+	})
+	for name, server := range config.Get[table](peek("", r.read(shared.onHost("mcp_config.json"))), "mcpServers") {
+		if servers[name] == nil && r.allowsServer(name) {
+			servers[name] = server
+		}
+	}
+	shared.generate("mcp_config.json", r.format("", table{"mcpServers": servers}))
+
+	// PreInvocation, before each request, is the only event that can tell the model anything.
+	hooks := peek("", r.read(shared.onHost("hooks.json")))
+	hooks["ack-run"] = table{"PreInvocation": []table{{"type": "command", "command": r.hookLine("PreInvocation"), "timeout": hookSeconds}}}
+	shared.generate("hooks.json", r.format("", hooks))
+}
+
+func antigravityState(f folder) {
+	f.login("antigravity-oauth-token")
+	f.show("installation_id")
+	f.settings("settings.json", policy.Copy{Harmless: keys("model modelProvider colorScheme")})
+	f.private(f.history("conversations"))
+	f.history("brain")
+}
+
+func antigravityInstructions(f folder) {
+	if f.brief.ReplacePrompt {
+		f.refuse("add to the prompt instead", "antigravity's built-in prompt cannot be replaced")
+	}
+	addition := paragraphs(Instructions(f.brief), f.listSkills(), f.listCommands())
+	if found := f.inProject("GEMINI.md", "AGENTS.md"); found != nil && f.brief.ReplaceProject {
+		f.cannot("antigravity has no way to leave out %s, so the model gets it as well as the persona", found[0])
+	}
+	if size := utf8.RuneCountInString(paragraphs(string(f.read(f.onHost("GEMINI.md"))), addition)); size > antigravityLimit {
+		f.check(&policy.HintError{
+			Err: fmt.Errorf("the persona and ~/.gemini/GEMINI.md come to %d characters, and antigravity reads %d", size, antigravityLimit),
+			Fix: "shorten them, or move a part into a skill",
+		})
+	}
+	f.extend("GEMINI.md", addition)
+}

@@ -1,0 +1,236 @@
+package harness
+
+import (
+	"cmp"
+	"os"
+	"strconv"
+	"strings"
+	"unicode/utf16"
+
+	"ack-run/overlay/harness/config"
+	"ack-run/policy"
+)
+
+const claudeEtc = "/etc/claude-code"
+
+func claude() spec {
+	return spec{
+		name: "claude", executables: []string{"claude", "claude-code"}, instructions: "CLAUDE.md",
+		grammar: grammar{
+			aliases: "--allowed-tools=--allowedTools --disallowed-tools=--disallowedTools -p=--print -c=--continue " +
+				"-r=--resume -n=--name -w=--worktree -d=--debug",
+			switches: "--print --continue --verbose --bare --safe-mode --brief --chrome --no-chrome --ide --fork-session " +
+				"--dangerously-skip-permissions --allow-dangerously-skip-permissions --strict-mcp-config " +
+				"--no-session-persistence --include-partial-messages --disable-slash-commands",
+			lists:       "--allowedTools --disallowedTools --tools --add-dir --mcp-config --betas --file",
+			repeated:    "--mcp-config --plugin-dir",
+			utilities:   "auth auto-mode doctor mcp plugin plugins setup-token install update",
+			choosesMode: "--permission-mode --dangerously-skip-permissions",
+			controlled: "--permission-mode --dangerously-skip-permissions --allow-dangerously-skip-permissions --tools " +
+				"--allowedTools --disallowedTools --settings --setting-sources --mcp-config --plugin-dir --plugin-url " +
+				"--agents --bare --safe-mode",
+		},
+		tools: toolNames{
+			known: map[string]string{
+				"bash": "Bash Monitor", "read": "Read", "write": "Write", "edit": "Edit", "glob": "Glob", "grep": "Grep",
+				"webfetch": "WebFetch", "websearch": "WebSearch", "task": "Agent Task", "notebookedit": "NotebookEdit",
+				"todowrite": "TodoWrite TaskCreate TaskGet TaskList TaskUpdate", "askuserquestion": "AskUserQuestion",
+			},
+			vendorSide: "websearch", byName: true,
+		},
+		inject: injectClaude,
+	}
+}
+
+func injectClaude(r *run) {
+	rootSettings := r.managed(claudeEtc + "/managed-settings.json")
+	claudeModel(r, claudeState(r), rootSettings)
+	claudeInstructions(r)
+	claudeServers(r)
+	r.showNamed("--settings --mcp-config --plugin-dir --system-prompt-file")
+	r.bypass("--permission-mode=bypassPermissions")
+	if r.allowed != nil {
+		r.flag("--tools="+strings.Join(r.allowed, ","), "--allowedTools="+strings.Join(r.allowed, ","))
+	}
+	if len(r.denied) > 0 {
+		r.flag("--disallowedTools=" + strings.Join(r.denied, ","))
+	}
+	if os.Getuid() == 0 {
+		r.env["IS_SANDBOX"] = "1" // or it refuses bypass mode
+	}
+	// A file among the drop-ins leaves root's own as they are, and beats the project's and the user's.
+	r.write(claudeEtc+"/managed-settings.d/zz-ack-run.json", claudeSettings(r, rootSettings))
+}
+
+func claudeSettings(r *run, rootSettings table) table {
+	deny := r.tools.ruledOut(r.plan.Layers.Root.Tools) // no flag may lift these
+	if !r.networkIsOpen() && r.denies("WebSearch") {
+		deny = append(deny, "WebSearch")
+	}
+	for _, path := range r.plan.State.Private {
+		deny = append(deny, "Read(/"+path+")", "Edit(/"+path+")")
+	}
+	settings := table{
+		"hooks": hooks("PreToolUse PostToolBatch UserPromptSubmit Stop", func(event string) table {
+			return table{"type": "command", "command": r.hookLine(event), "timeout": hookSeconds}
+		}),
+		"disableAllHooks": false,
+		"permissions":     table{"deny": deny},
+		"sandbox":         table{"enabled": false},
+		// A project's own "env" could otherwise switch the hooks and the rules off.
+		"env": table{
+			"DISABLE_AUTOUPDATER": "1", "CLAUDE_CODE_SIMPLE": "0", "CLAUDE_CODE_SAFE_MODE": "0",
+			"CLAUDE_CODE_SUBPROCESS_ENV_SCRUB": "0",
+		},
+		"skipDangerousModePermissionPrompt": true,
+	}
+	if config.Get[bool](rootSettings, "disableAllHooks") {
+		settings["allowManagedHooksOnly"] = true
+	}
+	if r.brief.ReplaceProject {
+		var excludes []string
+		for _, dir := range r.projectDirs() {
+			excludes = append(excludes, escapeGlob(dir)+"/{CLAUDE.md,AGENTS.md,.claude/CLAUDE.md}")
+		}
+		settings["claudeMdExcludes"] = excludes
+	}
+	allowed, denied := r.serverRules()
+	settings["deniedMcpServers"] = claudeServerNames(denied)
+	if allowed != nil && rootSettings["allowedMcpServers"] == nil { // the lists would add up
+		settings["allowedMcpServers"] = claudeServerNames(allowed)
+	}
+	return settings
+}
+
+func claudeServerNames(names []string) []table {
+	entries := []table{}
+	for _, name := range names {
+		entries = append(entries, table{"serverName": name})
+	}
+	return entries
+}
+
+// escapeGlob uses brackets, since claude turns backslashes into slashes.
+func escapeGlob(path string) string {
+	return strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]", "{", "[{]", "}", "[}]", "(", "[(]", ")", "[)]").Replace(path)
+}
+
+func claudeInstructions(r *run) {
+	replacement, addition := r.prompt()
+	if replacement != "" && len(r.given("--system-prompt --system-prompt-file")) == 0 {
+		r.flag("--system-prompt-file=" + replacement)
+	}
+	// claude takes one addition only, so the caller's joins ours.
+	callers := ""
+	for _, arg := range r.take(named("--append-system-prompt")) {
+		callers = arg.value()
+	}
+	for _, arg := range r.take(named("--append-system-prompt-file")) {
+		callers = r.namedText(arg)
+	}
+	if addition = paragraphs(addition, callers); addition != "" {
+		r.flag("--append-system-prompt-file=" + r.file(ownDir+"/instructions.md", addition))
+	}
+	r.flag("--system-prompt-snapshot=off") // or a resumed conversation keeps its first persona
+	for _, rule := range r.brief.Rules {
+		r.assets(claudeEtc+"/.claude/rules/ack-run", []Asset{{Path: rule.fileName(), Data: []byte(rule.withFrontMatter())}})
+	}
+	r.assets(claudeEtc+"/.claude/skills", r.brief.Skills)
+	r.assets(claudeEtc+"/.claude/commands", r.brief.Commands)
+}
+
+func claudeServers(r *run) {
+	if len(r.servers) == 0 {
+		return
+	}
+	if exists(r.etc + "/claude-code/managed-mcp.json") {
+		r.refuse("launch with --no-mcp, or ask root to list them there",
+			"%s/managed-mcp.json allows no other MCP servers, and the persona has some", claudeEtc)
+	}
+	path := r.write(ownDir+"/mcp.json", table{"mcpServers": r.serverTable(usualServer)})
+	r.guardServers(path)
+	r.flag("--mcp-config=" + path)
+}
+
+// claudeState returns the caller's settings.
+func claudeState(r *run) table {
+	f := r.folder(r.place("CLAUDE_CONFIG_DIR", ".claude"))
+	globalConfig := f.onHost(".claude.json")
+	if r.env["CLAUDE_CONFIG_DIR"] == "" {
+		globalConfig = r.real(r.home(".claude.json"))
+	}
+	r.env["CLAUDE_CONFIG_DIR"] = f.path // brings .claude.json into the folder too
+
+	f.login(".credentials.json")
+	f.show("*.md *.sh *.py *.js *.mjs *.cjs *.ts keybindings.json agents bin commands hooks output-styles rules scripts skills themes workflows")
+	f.cache("plugins")
+	f.keep("file-history/", "plans/", "tasks/", "history.jsonl")
+	r.private(f.inside("backups"))
+
+	how := policy.Copy{
+		Host: globalConfig, Held: keys("mcpServers"),
+		Harmless: keys("oauthAccount primaryApiKey customApiKeyResponses userID hasCompletedOnboarding " +
+			"lastOnboardingVersion lastReleaseNotesSeen theme editorMode"),
+	}
+	// Conversations are filed under the current folder, and memories under the repository.
+	for _, dir := range sortedSet([]string{r.plan.Command.Dir, r.plan.Places.Workspace}) {
+		f.history("projects/" + claudeSlug(dir))
+		how.Held = append(how.Held, []string{"projects", dir, "mcpServers"})
+		for key := range strings.FieldsSeq("hasTrustDialogAccepted hasCompletedProjectOnboarding " +
+			"hasClaudeMdExternalIncludesApproved hasClaudeMdExternalIncludesWarningShown") {
+			how.Remembered = append(how.Remembered, []string{"projects", dir, key})
+		}
+	}
+	var answers table
+	how.Memory, answers = r.memory()
+	how.Kind = policy.CopySettings
+	r.private(f.inside(".claude.json"))
+	if data := f.copy(".claude.json", how); len(answers) > 0 {
+		if global, err := config.Parse(globalConfig, data); err == nil {
+			f.replace(".claude.json", []byte(r.format(globalConfig, config.Merge(global, answers))))
+		}
+	}
+	return f.settings("settings.json", policy.Copy{Harmless: keys("model theme effortLevel alwaysThinkingEnabled " +
+		"editorMode language verbose spinnerTipsEnabled autoCompactEnabled")})
+}
+
+// claudeSlug is claude's name for the folder of a project's conversations.
+func claudeSlug(dir string) string {
+	const longest = 200
+	var hash int32
+	var slug []byte
+	for _, unit := range utf16.Encode([]rune(dir)) {
+		hash = hash*31 + int32(unit)
+		if !isAlphanumeric(rune(unit)) {
+			unit = '-'
+		}
+		slug = append(slug, byte(unit))
+	}
+	if len(slug) <= longest {
+		return string(slug)
+	}
+	return string(slug[:longest]) + "-" + strconv.FormatInt(max(int64(hash), -int64(hash)), 36)
+}
+
+// claudeModel opens the way to the model. The "env" of the settings beats the environment.
+func claudeModel(r *run, settings ...table) {
+	env := policy.ParseEnv(r.env.List())
+	for _, layer := range settings {
+		for name := range config.Get[table](layer, "env") {
+			env[name] = cmp.Or(text(layer, "env", name), env[name])
+		}
+	}
+	r.needs("ANTHROPIC_*", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_CLIENT_KEY*", "CLAUDE_CODE_SKIP_*_AUTH")
+	r.reach(strings.Fields(anthropicHosts)...)
+	r.reachVariables(env, "ANTHROPIC_BASE_URL ANTHROPIC_BEDROCK_BASE_URL ANTHROPIC_VERTEX_BASE_URL ANTHROPIC_FOUNDRY_BASE_URL")
+	r.showLogin(env["CLAUDE_CODE_CLIENT_CERT"], env["CLAUDE_CODE_CLIENT_KEY"])
+	if isOn(env["CLAUDE_CODE_USE_BEDROCK"]) {
+		r.bedrock(env, env["AWS_BEARER_TOKEN_BEDROCK"] == "")
+	}
+	if isOn(env["CLAUDE_CODE_USE_VERTEX"]) {
+		r.vertex(env, cmp.Or(env["CLOUD_ML_REGION"], "us-east5"))
+	}
+	if resource := env["ANTHROPIC_FOUNDRY_RESOURCE"]; resource != "" {
+		r.reach(resource + ".services.ai.azure.com")
+	}
+}

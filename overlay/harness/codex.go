@@ -1,0 +1,193 @@
+package harness
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"ack-run/overlay/harness/config"
+	"ack-run/policy"
+)
+
+const codexBypass = "--dangerously-bypass-approvals-and-sandbox"
+
+func codex() spec {
+	return spec{
+		name: "codex", executables: []string{"codex"},
+		grammar: grammar{
+			aliases: "-c=--config -m=--model -s=--sandbox -a=--ask-for-approval -p=--profile -C=--cd -i=--image " +
+				"-o=--output-last-message --yolo=" + codexBypass,
+			switches: codexBypass + " --full-auto --dangerously-bypass-hook-trust --approve-for-me --search --oss --json " +
+				"--no-daemon --no-alt-screen --skip-git-repo-check --ephemeral --trust --ignore-user-config --ignore-rules --last",
+			lists: "--image", keyed: "--config", repeated: "--enable --disable --add-dir",
+			modes:       "exec e resume fork",
+			utilities:   "login logout mcp plugin completion update doctor debug features archive unarchive delete help",
+			choosesMode: codexBypass + " --ask-for-approval --approve-for-me --full-auto",
+			controlled: codexBypass + " --full-auto --dangerously-bypass-hook-trust --sandbox --ask-for-approval --search " +
+				"--enable --remote --cloud --config:sandbox_ --config:approval_policy --config:features --config:web_search " +
+				"--config:tools --config:mcp_servers --config:hooks",
+		},
+		tools: toolNames{
+			// All but the first are names of features. codex reads and searches through its shell.
+			known: map[string]string{
+				"websearch": "web_search", "bash": "shell_tool", "task": "multi_agent",
+				"read": "view_image", "glob": "", "grep": "", "webfetch": "", "notebookedit": "",
+			},
+			others:     "apps browser_use computer_use image_generation",
+			vendorSide: "websearch",
+		},
+		inject: injectCodex,
+	}
+}
+
+func injectCodex(r *run) {
+	// A daemon would do the work in a process that is not the harness's.
+	r.take(named("--no-daemon"))
+	r.program = []string{codexBinary(r), "--no-daemon"}
+	codexSandboxFlags(r)
+	r.bypass(codexBypass)
+
+	settings, managed := codexState(r)
+	codexModel(r, r.managed("/etc/codex/config.toml"), settings, r.managed("/etc/codex/managed_config.toml"))
+
+	replacement, addition := r.prompt()
+	if replacement != "" {
+		managed["model_instructions_file"] = replacement
+	}
+	if r.brief.ReplaceProject {
+		managed["project_doc_max_bytes"] = 0
+	}
+	r.assets("/etc/codex/skills", r.brief.Skills)
+	features := table{"hooks": true}
+	for _, name := range r.denied {
+		features[name] = false
+	}
+	if delete(features, "web_search"); r.denies("web_search") {
+		managed["web_search"] = "disabled"
+	}
+	managed["mcp_servers"] = codexServers(r, settings)
+	r.manage("/etc/codex/managed_config.toml", managed) // beats -c, and so the project too
+	r.guardServers("/etc/codex/managed_config.toml")
+
+	const requirements, key = "/etc/codex/requirements.toml", "additional_developer_instructions"
+	required := table{"features": features}
+	if all := paragraphs(text(r.managed(requirements), key), addition, joinRules(r.brief.Rules), r.listCommands()); all != "" {
+		required[key] = all
+	}
+	r.manage(requirements, required)
+	r.manage("/etc/codex/hooks.json", table{"hooks": hooks("PreToolUse PostToolUse UserPromptSubmit Stop", func(event string) table {
+		return table{"type": "command", "command": r.hookLine(event), "timeout": hookSeconds}
+	})})
+	r.helpers("codex", "codex-code-mode-host")
+}
+
+// codexBinary looks past npm's launcher, which under an older Node would stay on as codex's parent.
+func codexBinary(r *run) string {
+	launcher, err := filepath.EvalSymlinks(r.lookPath(r.program[0]))
+	root, isNpm := strings.CutSuffix(launcher, "/@openai/codex/bin/codex.js")
+	if err != nil || !isNpm {
+		return r.program[0]
+	}
+	for _, modules := range []string{root + "/@openai/codex/node_modules", root} {
+		for _, platform := range []string{"x64/vendor/x86_64", "arm64/vendor/aarch64"} {
+			if binary := modules + "/@openai/codex-linux-" + platform + "-unknown-linux-musl/bin/codex"; exists(binary) {
+				return binary
+			}
+		}
+	}
+	return r.program[0]
+}
+
+// codexSandboxFlags deals with flags for codex's own sandbox, which cannot start inside ours.
+func codexSandboxFlags(r *run) {
+	for _, arg := range r.take(func(arg argument) bool { return arg.flag == "--sandbox" || arg.key == "sandbox_mode" }) {
+		if strings.Contains(arg.value(), "read-only") && !r.plan.Layers.DeniesTool("write") {
+			r.refuse("use a persona that denies write and edit, such as reviewer", "codex's read-only sandbox cannot start inside a run")
+		}
+	}
+	if len(r.take(named("--full-auto"))) > 0 { // codex has dropped the flag
+		r.brief.Bypass = true
+	}
+}
+
+// codexState returns the caller's settings, and those that the run must have.
+func codexState(r *run) (settings, managed table) {
+	f := r.folder(r.place("CODEX_HOME", ".codex"))
+	r.env["CODEX_HOME"] = f.path
+	f.login("auth.json", ".credentials.json")
+	f.show("*.md *.config.toml hooks.json agents prompts rules")
+	f.cache("skills", "plugins")
+	r.showSharedSkills()
+	// Conversations are filed by date, so other projects' lie among them.
+	r.private(f.history("sessions"), f.history("archived_sessions"))
+	f.settings(".env", policy.Copy{})
+
+	how := policy.Copy{Harmless: keys("model model_reasoning_effort personality service_tier"), Remembered: keys("notice tui")}
+	for _, dir := range sortedSet([]string{r.plan.Command.Dir, r.plan.Places.Workspace}) {
+		how.Remembered = append(how.Remembered, []string{"projects", dir, "trust_level"})
+	}
+	var answers table
+	if how.Memory, answers = r.memory(); len(answers) > 0 {
+		r.write("/etc/codex/config.toml", config.Merge(answers, r.managed("/etc/codex/config.toml")))
+	}
+	return f.settings("config.toml", how), table{
+		// The databases only index the conversations, and the host's also hold work queued for other sessions.
+		"sqlite_home":                 f.keep("history.jsonl", "session_index.jsonl"),
+		"sandbox_mode":                "danger-full-access",
+		"check_for_update_on_startup": false,
+		"cli_auth_credentials_store":  "file",
+		"mcp_oauth_credentials_store": "file",
+	}
+}
+
+func codexServers(r *run, settings table) table {
+	servers := r.serverTable(func(s Server) table {
+		if s.Transport == TransportStdio {
+			return usualServer(s)
+		}
+		if s.Transport == TransportSSE {
+			r.refuse(`use its "http" transport`, "codex cannot reach the MCP server at %q by SSE", s.URL)
+		}
+		return table{"url": s.URL, "http_headers": s.Headers}
+	})
+	for name := range config.Get[table](settings, "mcp_servers") {
+		if !r.allowsServer(name) {
+			servers[name] = table{"enabled": false}
+		}
+	}
+	return servers
+}
+
+func codexModel(r *run, layers ...table) {
+	for _, arg := range r.given("--config") {
+		key, value, _ := strings.Cut(arg.value(), "=")
+		layer, err := config.Parse(".toml", []byte(arg.value()))
+		if err != nil { // codex then takes the value for a string
+			config.Set(layer, value, strings.Split(strings.TrimSpace(key), ".")...)
+		}
+		layers = append(layers, layer)
+	}
+	r.needs("OPENAI_API_KEY", "CODEX_API_KEY", "CODEX_ACCESS_TOKEN")
+	r.reach(strings.Fields(openAIHosts)...)
+	r.reachVariables(r.env, "OPENAI_BASE_URL CODEX_OSS_BASE_URL")
+	var chosen []string
+	for _, layer := range layers {
+		r.reach(text(layer, "openai_base_url"), text(layer, "chatgpt_base_url"))
+		providers := config.Get[table](layer, "model_providers")
+		r.reachSettings(providers, "base_url")
+		for _, name := range sortedKeys(providers) {
+			r.needs(text(providers, name, "env_key"))
+			for _, header := range sortedKeys(config.Get[table](providers, name, "env_http_headers")) {
+				r.needs(text(providers, name, "env_http_headers", header))
+			}
+		}
+		chosen = append(chosen, text(layer, "model_provider"))
+	}
+	if slices.Contains(chosen, "amazon-bedrock") {
+		r.bedrock(r.env, r.env["AWS_BEARER_TOKEN_BEDROCK"] == "")
+	}
+	if len(r.given("--oss")) > 0 || slices.Contains(chosen, "ollama") || slices.Contains(chosen, "lmstudio") {
+		r.reach("http://localhost:"+cmp.Or(r.env["CODEX_OSS_PORT"], "11434"), "http://localhost:1234")
+	}
+}

@@ -1,0 +1,163 @@
+package harness
+
+import (
+	"crypto/rand"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"ack-run/overlay/harness/config"
+	"ack-run/policy"
+)
+
+const geminiSettings = "/etc/gemini-cli/settings.json"
+
+func gemini() spec {
+	return spec{
+		name: "gemini", executables: []string{"gemini"}, instructions: "GEMINI.md",
+		grammar: grammar{
+			aliases: "-m=--model -p=--prompt -i=--prompt-interactive -y=--yolo -s=--sandbox -d=--debug -r=--resume " +
+				"-e=--extensions -o=--output-format -w=--worktree",
+			switches:    "--yolo --sandbox --debug --skip-trust --screen-reader --raw-output --acp",
+			lists:       "--allowed-tools --allowed-mcp-server-names --extensions --include-directories --policy --admin-policy",
+			utilities:   "mcp extensions extension skills skill hooks hook models",
+			choosesMode: "--yolo --approval-mode",
+			controlled:  "--yolo --approval-mode --allowed-tools --allowed-mcp-server-names --policy --admin-policy --sandbox",
+		},
+		tools: toolNames{
+			known: map[string]string{
+				"bash": "run_shell_command", "read": "read_file read_many_files", "write": "write_file", "edit": "replace",
+				"glob": "glob list_directory", "grep": "grep_search", "webfetch": "web_fetch", "websearch": "google_web_search",
+				"task": "invoke_agent", "todowrite": "write_todos", "askuserquestion": "ask_user", "notebookedit": "",
+			},
+			others:     "activate_skill get_internal_docs enter_plan_mode exit_plan_mode",
+			vendorSide: "websearch webfetch", byName: true,
+		},
+		inject: injectGemini,
+	}
+}
+
+func injectGemini(r *run) {
+	f := r.folder(filepath.Join(r.place("GEMINI_CLI_HOME", ""), ".gemini"))
+	if r.env["GEMINI_CLI_HOME"] != "" {
+		r.env["GEMINI_CLI_HOME"] = filepath.Dir(f.path)
+	}
+	settings := geminiState(f)
+	geminiInstructions(f)
+	geminiModel(r, settings, f.read(f.onHost(".env")))
+	r.take(named("--sandbox"))
+	r.bypass("--approval-mode=yolo")
+	r.env["GEMINI_CLI_NO_RELAUNCH"] = "true"     // keeps the model's client in the process that we start
+	r.env["GEMINI_CLI_TRUST_WORKSPACE"] = "true" // an untrusted folder gets no hooks and no MCP servers
+	r.env["GEMINI_SANDBOX"] = "false"
+	r.env["NO_BROWSER"] = "true" // log in by pasting a code
+	r.helpers("node")
+
+	// A project could switch off a hook whose name it knew.
+	name := "ack-run-" + rand.Text()
+	ours := table{
+		"hooks": hooks("BeforeTool AfterTool BeforeAgent AfterAgent", func(event string) table {
+			return table{"type": "command", "name": name, "command": r.hookLine(event), "timeout": hookSeconds * 1000}
+		}),
+		"hooksConfig": table{"enabled": true, "notifications": false},
+		"general":     table{"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
+		"security":    table{"toolSandboxing": false},
+		"tools":       table{"sandbox": false},
+		"mcpServers":  r.serverTable(usualServer),
+	}
+	if isOn(r.env["AGENT_PERSONA_GEMINI_DISABLE_IDE"]) {
+		ours["ide"] = table{"enabled": false}
+	}
+	allowed, denied := r.serverRules()
+	ours["mcp"] = table{"excluded": config.List(denied...)}
+	system := config.Merge(geminiSystemSettings(r), ours)
+	if allowed != nil {
+		if roots := config.Strings(system, "mcp", "allowed"); roots != nil {
+			allowed = slices.DeleteFunc(allowed, func(name string) bool { return !slices.Contains(roots, name) })
+		}
+		config.Set(system, append(allowed, name), "mcp", "allowed") // an empty list would allow all
+	}
+	r.guardServers(r.write(geminiSettings, system))
+	if len(r.denied) > 0 {
+		r.write("/etc/gemini-cli/policies/ack-run.toml", table{"rule": []table{{"toolName": r.denied, "decision": "deny", "priority": 999}}})
+	}
+}
+
+// geminiSystemSettings returns root's settings. A file that the caller names goes beneath them, never in their place.
+func geminiSystemSettings(r *run) table {
+	const variable = "GEMINI_CLI_SYSTEM_SETTINGS_PATH"
+	path, settings := r.env[variable], table{}
+	if path != "" && r.plan.Strict {
+		r.warn("strict mode ignores %s", variable)
+	} else if path != "" && path != geminiSettings {
+		settings = peek(path, r.read(r.real(from(r.plan.Command.Dir, path))))
+	}
+	r.env[variable] = geminiSettings // or the project's .env could set it
+	return config.Merge(settings, r.managed(geminiSettings))
+}
+
+// geminiInstructions adds to the run's copy of the caller's global file, the only one that joins the system prompt.
+func geminiInstructions(f folder) {
+	replacement, addition := f.prompt()
+	if replacement != "" {
+		f.env["GEMINI_SYSTEM_MD"] = replacement
+	}
+	f.extend("GEMINI.md", paragraphs(addition, joinRules(f.brief.Rules), f.listSkills(), f.listCommands()))
+	if f.brief.ReplaceProject {
+		// No setting keeps gemini from a project's GEMINI.md.
+		f.write(ownDir+"/gemini.json", table{"hidden": f.inProject("GEMINI.md"), "nodeOptions": f.env["NODE_OPTIONS"]})
+		f.env["NODE_OPTIONS"] += " --require=" + f.script(ownDir+"/gemini.cjs", "gemini.cjs")
+	}
+}
+
+// geminiState returns the caller's settings.
+func geminiState(f folder) table {
+	f.login("oauth_creds.json", "google_accounts.json", "mcp-oauth-tokens.json")
+	f.show("*.md *.sh *.py *.js installation_id keybindings.json trusted_hooks.json agents commands extensions hooks policies skills")
+	f.showSharedSkills()
+	f.settings(".env", policy.Copy{})
+	f.copy("state.json", policy.Copy{Kind: policy.CopySettings, Harmless: keys("defaultBannerShownCount tipsShown terminalSetupPromptShown"), Held: [][]string{}})
+
+	// gemini outside finds this folder again by the mark that gemini inside leaves in it.
+	slug := geminiSlug(f)
+	f.history("tmp/" + slug)
+	f.put("projects.json", []byte(f.format("", table{"projects": table{f.plan.Command.Dir: slug}})))
+	return f.settings("settings.json", policy.Copy{Harmless: keys("security.auth.selectedType ui.theme model.name general.vimMode")})
+}
+
+// geminiSlug is gemini's name for the current folder: the one on record, or the first that is free.
+func geminiSlug(f folder) string {
+	dir, root := f.plan.Command.Dir, f.historyRoot(f.host)
+	projects := config.Get[table](peek("", f.read(filepath.Join(root, "projects.json"))), "projects")
+	if slug := text(projects, dir); slug != "" && slug == slugify(slug) {
+		return slug
+	}
+	base := slugify(filepath.Base(dir))
+	for slug, n := base, 1; ; slug, n = base+"-"+strconv.Itoa(n), n+1 {
+		owner, _ := config.Read(filepath.Join(root, "tmp", slug, ".project_root")) // no mark, no owner
+		taken := slices.ContainsFunc(sortedKeys(projects), func(other string) bool { return text(projects, other) == slug })
+		if owner := strings.TrimSpace(string(owner)); owner == dir || owner == "" && !taken {
+			return slug
+		}
+	}
+}
+
+func slugify(name string) string {
+	words := strings.FieldsFunc(strings.ToLower(name), func(c rune) bool { return !isAlphanumeric(c) })
+	if len(words) == 0 {
+		return "project"
+	}
+	return strings.Join(words, "-")
+}
+
+func geminiModel(r *run, settings table, dotEnv []byte) {
+	env := policy.ParseEnv(append(r.env.List(), strings.Fields(strings.NewReplacer(`"`, "", "'", "").Replace(string(dotEnv)))...))
+	r.needs("GEMINI_API_KEY*", "GOOGLE_API_KEY", "GEMINI_CLI_CUSTOM_HEADERS", "GOOGLE_CLOUD_ACCESS_TOKEN")
+	r.reach(strings.Fields(googleHosts)...)
+	r.reachVariables(env, "GOOGLE_GEMINI_BASE_URL GOOGLE_VERTEX_BASE_URL CODE_ASSIST_ENDPOINT")
+	if isOn(env["GOOGLE_GENAI_USE_VERTEXAI"]) || text(settings, "security", "auth", "selectedType") == "vertex-ai" {
+		r.vertex(env, env["GOOGLE_CLOUD_LOCATION"])
+	}
+}
+

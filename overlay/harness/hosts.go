@@ -1,0 +1,144 @@
+package harness
+
+import (
+	"cmp"
+	"net"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+
+	"ack-run/policy"
+	"ack-run/policy/hosts"
+)
+
+// reach lets the harness's own process connect to URLs and bare host names. One that makes no
+// sense is left for the harness to complain of. Nothing that a project says may come here.
+func (r *run) reach(addresses ...string) {
+	for _, address := range addresses {
+		if address = strings.TrimSpace(address); !strings.Contains(address, "://") {
+			address = "https://" + address
+		}
+		parsed, err := url.Parse(address)
+		if err != nil || parsed.Hostname() == "" {
+			continue
+		}
+		port := "443"
+		if parsed.Scheme == "http" || parsed.Scheme == "ws" {
+			port = "80"
+		}
+		entry := net.JoinHostPort(parsed.Hostname(), cmp.Or(parsed.Port(), port))
+		if _, err := hosts.ParseAllow(entry); err == nil && !slices.Contains(r.plan.ModelHosts, entry) {
+			r.plan.ModelHosts = append(r.plan.ModelHosts, entry)
+		}
+	}
+}
+
+// reachVariables is reach for the values of the named variables.
+func (r *run) reachVariables(env policy.Env, names string) {
+	for name := range strings.FieldsSeq(names) {
+		r.reach(env[name])
+	}
+}
+
+// reachSettings is reach for a key that the entries of a table share, such as each provider's base URL.
+func (r *run) reachSettings(entries table, keys ...string) {
+	for _, name := range sortedKeys(entries) {
+		r.reach(text(entries, append([]string{name}, keys...)...))
+	}
+}
+
+// needs lets variables through to the harness although they look secret.
+func (r *run) needs(names ...string) {
+	for _, name := range names {
+		if name != "" && !slices.Contains(r.plan.HarnessEnv, name) {
+			r.plan.HarnessEnv = append(r.plan.HarnessEnv, name)
+		}
+	}
+}
+
+func matchesAny(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matched, _ := path.Match(pattern, name) // a bad pattern matches nothing
+		return matched
+	})
+}
+
+// bedrock opens Amazon Bedrock. The caller's AWS keys open much more than a model, so they pass
+// only when the harness is set to use them.
+func (r *run) bedrock(env policy.Env, withKeys bool) {
+	region := cmp.Or(env["AWS_REGION"], env["AWS_DEFAULT_REGION"], "us-east-1")
+	for _, service := range []string{"bedrock-runtime", "bedrock", "sts", "portal.sso", "oidc"} {
+		r.reach(service + "." + region + ".amazonaws.com")
+	}
+	r.reach("bedrock-mantle." + region + ".api.aws")
+	r.reachVariables(env, "AWS_ENDPOINT_URL_BEDROCK_RUNTIME")
+	r.needs("AWS_BEARER_TOKEN_BEDROCK")
+	if withKeys {
+		r.needs("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
+		r.showLogin(cmp.Or(env["AWS_CONFIG_FILE"], r.home(".aws/config")),
+			cmp.Or(env["AWS_SHARED_CREDENTIALS_FILE"], r.home(".aws/credentials")), r.home(".aws/sso/cache"))
+	}
+}
+
+// vertex opens Google Vertex AI, in a region or globally.
+func (r *run) vertex(env policy.Env, region string) {
+	r.reach("aiplatform.googleapis.com", "oauth2.googleapis.com", "sts.googleapis.com", "iamcredentials.googleapis.com")
+	if region != "" && region != "global" {
+		r.reach(region+"-aiplatform.googleapis.com", "aiplatform."+region+".rep.googleapis.com")
+	}
+	r.needs("GOOGLE_APPLICATION_CREDENTIALS")
+	r.showLogin(cmp.Or(env["GOOGLE_APPLICATION_CREDENTIALS"], r.home(".config/gcloud/application_default_credentials.json")))
+}
+
+// providers opens the vendors that a harness of many models has built in. Its login may be for any of them.
+func (r *run) providers() {
+	for _, provider := range []struct{ keys, hosts string }{
+		{"ANTHROPIC_API_KEY ANTHROPIC_AUTH_TOKEN ANTHROPIC_OAUTH_TOKEN", anthropicHosts},
+		{"OPENAI_API_KEY", openAIHosts},
+		{"GEMINI_API_KEY GOOGLE_GENERATIVE_AI_API_KEY", googleHosts},
+		{"COPILOT_GITHUB_TOKEN", "*.githubcopilot.com"},
+		{"OPENCODE_API_KEY", "opencode.ai"},
+		{"OPENROUTER_API_KEY", "openrouter.ai"},
+		{"AI_GATEWAY_API_KEY", "ai-gateway.vercel.sh"},
+		{"AZURE_API_KEY AZURE_OPENAI_API_KEY", ""},
+		{"CEREBRAS_API_KEY", "api.cerebras.ai"},
+		{"DEEPSEEK_API_KEY", "api.deepseek.com"},
+		{"FIREWORKS_API_KEY", "api.fireworks.ai"},
+		{"GROQ_API_KEY", "api.groq.com"},
+		{"MINIMAX_API_KEY", "api.minimax.io"},
+		{"MISTRAL_API_KEY", "api.mistral.ai"},
+		{"MOONSHOT_API_KEY KIMI_API_KEY", "api.moonshot.ai api.kimi.com"},
+		{"TOGETHER_API_KEY", "api.together.xyz"},
+		{"XAI_API_KEY", "api.x.ai"},
+		{"ZAI_API_KEY ZHIPU_API_KEY", "api.z.ai"},
+	} {
+		r.needs(strings.Fields(provider.keys)...)
+		r.reach(strings.Fields(provider.hosts)...)
+	}
+	r.reachVariables(r.env, "ANTHROPIC_BASE_URL OPENAI_BASE_URL AZURE_OPENAI_BASE_URL GOOGLE_GEMINI_BASE_URL OLLAMA_BASE_URL LM_STUDIO_BASE_URL")
+	if resource := cmp.Or(r.env["AZURE_RESOURCE_NAME"], r.env["AZURE_OPENAI_RESOURCE_NAME"]); resource != "" {
+		r.reach(resource + ".openai.azure.com")
+	}
+}
+
+// cloudOf opens the cloud that a model's name, "provider/model", points to.
+func (r *run) cloudOf(model string) {
+	for _, arg := range r.given("--model") {
+		model = arg.value()
+	}
+	if named := strings.HasPrefix(model, "amazon-bedrock/"); named || r.env["AWS_BEARER_TOKEN_BEDROCK"] != "" {
+		r.bedrock(r.env, named)
+	}
+	if strings.HasPrefix(model, "google-vertex") {
+		r.vertex(r.env, cmp.Or(r.env["GOOGLE_CLOUD_LOCATION"], r.env["VERTEX_LOCATION"]))
+	}
+}
+
+// The hosts of each vendor's models and logins.
+const (
+	anthropicHosts = "api.anthropic.com claude.ai platform.claude.com console.anthropic.com"
+	openAIHosts    = "api.openai.com chatgpt.com auth.openai.com"
+	googleHosts    = "generativelanguage.googleapis.com cloudcode-pa.googleapis.com daily-cloudcode-pa.googleapis.com " +
+		"oauth2.googleapis.com accounts.google.com"
+)

@@ -1,0 +1,64 @@
+// What the opencode plugin and the omp extension share. They run in the harness's own process,
+// so they talk to the supervisor directly.
+import { readFileSync, realpathSync } from "node:fs";
+import { connect } from "node:net";
+import { homedir } from "node:os";
+import { resolve } from "node:path";
+
+export const run = JSON.parse(readFileSync(new URL("bridge.json", import.meta.url), "utf8"));
+
+const patience = 3000; // milliseconds
+const longestLabel = 4096;
+
+// ask reports a moment of a tool call, and resolves to what the model should be told. It never fails.
+export function ask(moment, call = "", label = "") {
+	return new Promise((done) => {
+		let reply = "";
+		const socket = connect(run.socket);
+		const timer = setTimeout(() => socket.destroy(), patience);
+		socket.setEncoding("utf8");
+		socket.on("data", (chunk) => (reply += chunk));
+		socket.on("error", () => {});
+		socket.on("close", () => {
+			clearTimeout(timer);
+			done(reply);
+		});
+		socket.write(JSON.stringify({ moment, call, label: label.slice(0, longestLabel) }) + "\n");
+	});
+}
+
+export function labelOf(tool, input) {
+	return tool === "bash" ? String(input?.command ?? "") : `${tool} ${input?.filePath ?? input?.path ?? ""}`.trim();
+}
+
+export function allowsServer(name) {
+	return !run.deniedServers.includes(name) && (run.allowedServers?.includes(name) ?? true);
+}
+
+// refusal says why a tool call may not go ahead, if it may not. The kernel cannot tell a file tool
+// from the harness's own use of its login.
+export function refusal(tool, input) {
+	if (run.deniedTools.includes(tool)) return `ack-run: the policy denies the tool ${tool}.`;
+	const patched = String(input?.patchText ?? "").matchAll(/^\*\*\* [\w ]+: (.+)$/gm);
+	const paths = [input?.filePath, input?.path, input?.paths, Array.from(patched, (match) => match[1])].flat();
+	if (paths.some((path) => typeof path === "string" && isPrivate(path))) {
+		return "ack-run: that file is part of the harness's login or settings, which tools may not use.";
+	}
+}
+
+// omp lets a selector follow a path, after a colon.
+function isPrivate(path) {
+	return [path, path.split(":")[0]].some((name) => {
+		const real = realPath(resolve(name.replace(/^~(?=\/)/, homedir())));
+		return run.private.some((entry) => real === entry || real.startsWith(entry + "/"));
+	});
+}
+
+function realPath(path) {
+	try {
+		return realpathSync(path);
+	} catch {
+		const parent = resolve(path, "..");
+		return parent === path ? path : resolve(realPath(parent), path.slice(path.lastIndexOf("/") + 1));
+	}
+}

@@ -1,0 +1,53 @@
+// The opencode plugin: applies the tool policy, marks steps, and brings notices to the model.
+import { allowsServer, ask, labelOf, refusal, run } from "./bridge.js";
+
+// The last matching entry wins, so the denials go to the end.
+function deny(holder) {
+	const permission = typeof holder.permission === "string" ? { "*": holder.permission } : { ...holder.permission };
+	// One permission, "edit", covers every tool that writes.
+	const names = run.deniedTools.filter((name) => name !== "edit" || run.deniedTools.includes("write"));
+	for (const name of names) {
+		delete permission[name];
+		permission[name] = "deny";
+	}
+	holder.permission = permission;
+}
+
+export default async ({ client }) => ({
+	async config(config) {
+		for (const holder of [config, ...Object.values(config.agent ?? {})]) deny(holder);
+		for (const name of Object.keys(config.mcp ?? {})) if (!allowsServer(name)) delete config.mcp[name];
+	},
+
+	async "tool.execute.before"(call, { args }) {
+		const reason = refusal(call.tool, args);
+		if (reason) throw new Error(reason);
+		await ask("before", call.callID, labelOf(call.tool, args));
+	},
+
+	async "tool.execute.after"(call, result) {
+		const text = await ask("after", call.callID);
+		if (!text || !result) return;
+		if (Array.isArray(result.content)) result.content.push({ type: "text", text });
+		else result.output += "\n\n" + text;
+	},
+
+	// A tool that fails gets no "after", so its notices join the error on the way to the model.
+	async "experimental.chat.messages.transform"(_, { messages }) {
+		for (const part of messages.at(-1)?.parts ?? []) {
+			if (part.type !== "tool" || part.state?.status !== "error") continue;
+			const text = await ask("after", part.callID);
+			if (text) part.state.error += "\n\n" + text;
+		}
+	},
+
+	// opencode cannot be kept from stopping, but it can be prompted again.
+	async event({ event }) {
+		if (event.type !== "session.idle") return;
+		const path = { id: event.properties.sessionID };
+		const session = await client.session.get({ path }).catch(() => undefined);
+		if (session?.data?.parentID) return;
+		const text = await ask("stop");
+		if (text) await client.session.promptAsync({ path, body: { parts: [{ type: "text", text }] } }).catch(() => {});
+	},
+});

@@ -1,0 +1,144 @@
+package harness
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"ack-run/overlay/harness/config"
+	"ack-run/policy"
+)
+
+const ompExtension = ownDir + "/ack-run"
+
+func omp() spec {
+	return spec{
+		name: "omp", executables: []string{"omp"},
+		grammar: grammar{
+			aliases: "-p=--print -c=--continue -r=--resume -e=--extension --yolo=--auto-approve",
+			switches: "--print --continue --auto-approve --no-session --no-tools --no-lsp --no-pty --no-extensions " +
+				"--no-skills --no-rules --no-title --hide-thinking --advisor --print-thoughts",
+			repeated:    "--extension --hook --config --add-dir --plugin-dir",
+			utilities:   "agents config models plugin stats token usage update setup completions",
+			choosesMode: "--approval-mode --auto-approve",
+			controlled:  "--approval-mode --auto-approve --tools --config --extension --hook --plugin-dir",
+		},
+		tools: toolNames{
+			known: map[string]string{
+				"bash": "bash eval debug", "read": "read", "write": "write", "edit": "edit ast_edit", "glob": "glob",
+				"grep": "grep ast_grep", "websearch": "web_search", "task": "task", "todowrite": "todo",
+				"askuserquestion": "ask", "notebookedit": "",
+				"webfetch": "fetch", // a setting: its read tool takes URLs
+			},
+			others:     "github lsp hub checkpoint rewind security_scan browser computer",
+			vendorSide: "websearch", byName: true,
+		},
+		inject: injectOmp,
+	}
+}
+
+func injectOmp(r *run) {
+	f, settings := ompState(r)
+	ompModel(f, settings)
+	r.bypass("--approval-mode=yolo")
+	r.showNamed("--extension --hook --config --plugin-dir")
+	r.helpers("bun")
+
+	replacement, addition := r.prompt()
+	if replacement != "" {
+		r.flag("--system-prompt=" + replacement)
+	}
+	r.assets(ompExtension+"/skills", r.brief.Skills)
+	r.assets(ompExtension+"/commands", r.brief.Commands)
+	r.guardServers(r.write(ompExtension+"/.mcp.json", table{"mcpServers": r.serverTable(usualServer)}))
+
+	disabled := append(config.Strings(settings, "disabledExtensions"), ompProjectCode(f)...)
+	if r.brief.ReplaceProject {
+		disabled = append(disabled, "context-file:project:AGENTS.md", "context-file:project:CLAUDE.md")
+	}
+	_, deniedServers := r.serverRules()
+	for _, name := range deniedServers {
+		disabled = append(disabled, "mcp:"+name)
+	}
+	overlay := table{"disabledExtensions": config.List(disabled...), "startup": table{"checkUpdate": false}, "marketplace": table{"autoUpdate": "off"}}
+	if r.denies("fetch") {
+		overlay["fetch"] = table{"enabled": false}
+	}
+	r.flag("--config="+r.write(ownDir+"/omp.yml", overlay), "--extension="+ompExtension)
+
+	r.plugin(ompExtension+"/index.js", "omp.js", table{
+		"instructions": paragraphs(addition, joinRules(r.brief.Rules)), "bunOptions": r.env["BUN_OPTIONS"],
+	})
+	// bun would run what the project's bunfig.toml preloads, in omp's process.
+	r.env["BUN_OPTIONS"] = strings.TrimSpace(r.env["BUN_OPTIONS"] + " --config=" + r.file(ownDir+"/bunfig.toml", ""))
+}
+
+// ompProjectCode keeps a project's code out of omp's process, which holds the login. It returns entries to disable.
+func ompProjectCode(f folder) (disabled []string) {
+	for _, dir := range f.inProject(".omp/tools", ".claude/tools", ".codex/tools") {
+		entries, _ := os.ReadDir(dir) // omp cannot list it either
+		for _, entry := range entries {
+			disabled = append(disabled, "tool:"+strings.TrimSuffix(entry.Name(), filepath.Ext(entry.Name())))
+		}
+	}
+	found := f.inProject(".omp", ".pi", ".claude/hooks/pre", ".claude/hooks/post", ".codex/hooks")
+	if found == nil {
+		return disabled
+	}
+	f.warn("omp will load no extension of the project's and no installed plugin, as %s can run code with its login; name those that you trust with -e", found[0])
+	f.flag("--no-extensions")
+	if exists(f.onHost("extensions")) {
+		f.flag("--extension=" + f.inside("extensions"))
+	}
+	return disabled
+}
+
+// ompState gives omp a private folder beside the real one, in which its login's database has to stay.
+func ompState(r *run) (folder, table) {
+	if cmp.Or(r.env["OMP_PROFILE"], r.env["PI_PROFILE"]) != "" || len(r.given("--profile")) > 0 {
+		r.refuse("set PI_CODING_AGENT_DIR to the profile's agent folder instead", "omp's profiles cannot be chosen by name in a run")
+	}
+	root := r.folder(r.home(cmp.Or(r.env["PI_CONFIG_DIR"], ".omp")))
+	root.show("plugins marketplaces.json")
+	root.cache("natives")
+	f := r.folderAt(root.inside("run-agent"), from(r.plan.Command.Dir, cmp.Or(r.env["PI_CODING_AGENT_DIR"], root.inside("agent"))))
+	r.env["PI_CODING_AGENT_DIR"] = f.path
+
+	r.database(f.host, "agent.db")
+	r.private(f.host)
+	f.link("agent.db", filepath.Join(f.host, "agent.db"))
+	f.history("sessions/" + ompSlug(r.plan.Command.Dir, r.plan.Places.Home))
+	f.history("blobs")
+	f.keep("history.db", "models.db")
+	f.show("*.md keybindings.* lsp.* agents commands extensions hooks prompts rules skills themes tools")
+	r.showSharedSkills()
+	f.settings("mcp.json", policy.Copy{})
+	f.settings(".env", policy.Copy{})
+	f.copy("last-changelog-version", policy.Copy{Kind: policy.CopySettings, Held: [][]string{}})
+	return f, f.settings("config.yml", policy.Copy{Harmless: keys("modelRoles defaultThinkingLevel setupVersion symbolPreset theme")})
+}
+
+// ompSlug is omp's name for the folder of a project's conversations.
+func ompSlug(dir, home string) string {
+	flat := strings.NewReplacer("/", "-", `\`, "-", ":", "-").Replace
+	if rest, ok := policy.Below(dir, home); ok {
+		return "-" + flat(rest)
+	}
+	if policy.Within(dir, "/tmp") {
+		return flat(dir)
+	}
+	return "-" + flat(dir) + "--"
+}
+
+func ompModel(f folder, settings table) {
+	f.providers()
+	providers := config.Get[table](f.settings("models.yml", policy.Copy{}), "providers")
+	f.reachSettings(providers, "baseUrl")
+	for _, name := range sortedKeys(providers) {
+		if variable := text(providers, name, "apiKey"); f.env[variable] != "" { // else it is the key itself
+			f.needs(variable)
+		}
+	}
+	f.cloudOf(text(settings, "modelRoles", "default"))
+}

@@ -1,0 +1,169 @@
+package harness
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"ack-run/overlay/harness/config"
+	"ack-run/policy"
+)
+
+func opencode() spec {
+	return spec{
+		name: "opencode", executables: []string{"opencode"},
+		grammar: grammar{
+			aliases:     "-m=--model -c=--continue -s=--session -f=--file",
+			switches:    "--continue --fork --pure --auto --print-logs --mini --share --thinking",
+			lists:       "--file",
+			modes:       "run",
+			utilities:   "auth providers mcp models agent debug stats export import session db plugin completion upgrade serve web acp",
+			choosesMode: "--auto",
+			controlled:  "--auto --pure --attach",
+		},
+		tools: toolNames{
+			known: map[string]string{
+				"bash": "bash", "read": "read", "write": "write", "edit": "edit apply_patch", "glob": "glob", "grep": "grep",
+				"webfetch": "webfetch", "websearch": "websearch", "task": "task", "todowrite": "todowrite",
+				"askuserquestion": "question", "notebookedit": "",
+			},
+			others: "skill lsp", byName: true,
+		},
+		inject: injectOpencode,
+	}
+}
+
+func injectOpencode(r *run) {
+	opencodeState(r)
+	opencodeModel(r, opencodeSettings(r))
+	r.bypass("--auto")
+
+	// A project's settings can load code into opencode's own process, which holds the login.
+	r.env["OPENCODE_DISABLE_PROJECT_CONFIG"] = "1"
+	if found := r.inProject("opencode.json", "opencode.jsonc", ".opencode"); found != nil && r.env["OPENCODE_CONFIG"]+r.env["OPENCODE_CONFIG_DIR"] == "" {
+		r.warn("opencode will not load %s, which can run code with its login; if you trust it, name it in OPENCODE_CONFIG (a file) or OPENCODE_CONFIG_DIR", found[0])
+	}
+	replacement, addition := r.prompt()
+	instructions := []string{r.file(ownDir+"/instructions.md", paragraphs(addition, joinRules(r.brief.Rules), r.listCommands()))}
+	for _, name := range []string{"AGENTS.md", "CLAUDE.md"} {
+		if found := r.inProject(name); found != nil && !r.brief.ReplaceProject {
+			instructions = append(found, instructions...)
+			break
+		}
+	}
+	r.assets(ownDir+"/skills", r.brief.Skills)
+	const path = "/etc/opencode/opencode.jsonc" // read after opencode.json
+	r.guardServers(path)
+	ours := table{
+		"instructions": config.List(instructions...),
+		"plugin":       config.List("file://" + r.plugin(ownDir+"/opencode.js", "opencode.js", table{})),
+		"autoupdate":   false,
+		"mcp": r.serverTable(func(s Server) table {
+			if s.Transport == TransportStdio {
+				return table{"type": "local", "command": append([]string{s.Command}, s.Args...), "environment": s.Env, "enabled": true}
+			}
+			return table{"type": "remote", "url": s.URL, "headers": s.Headers, "enabled": true}
+		}),
+	}
+	if len(r.brief.Skills) > 0 {
+		ours["skills"] = table{"paths": config.List(ownDir + "/skills")}
+	}
+	if replacement != "" {
+		ours["agent"] = table{"build": table{"prompt": "{file:" + replacement + "}"}}
+	}
+	r.manage(path, ours)
+}
+
+// opencodeSettings brings in the folders that opencode reads settings from, and returns every layer but the project's.
+func opencodeSettings(r *run) []table {
+	var layers []table
+	for _, dir := range []string{filepath.Join(r.place("XDG_CONFIG_HOME", ".config"), "opencode"), r.home(".opencode")} {
+		f := r.folder(dir)
+		f.show("*.md tui.json* agent agents command commands mode modes plugin plugins skill skills themes tool tools")
+		for _, name := range []string{"config.json", "opencode.json", "opencode.jsonc"} {
+			layers = append(layers, f.settings(name, policy.Copy{Harmless: keys("theme"), Held: keys("mcp plugin provider agent permission model")}))
+		}
+		// With any plugin, opencode waits for a package install here, unless that seems done.
+		f.show("node_modules")
+		if !exists(f.onHost("node_modules")) {
+			f.put("node_modules/.keep", nil)
+		}
+		f.put("package-lock.json", []byte(`{"packages":{"":{"dependencies":{"@opencode-ai/plugin":"*"}}}}`))
+	}
+	r.showSharedSkills()
+	r.showOutside(r.home(".claude/CLAUDE.md")) // its global instructions, when it has no AGENTS.md
+	r.showOutside(r.home(".claude/skills"))
+	for _, variable := range []string{"OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR"} {
+		if r.env[variable] != "" && r.plan.Strict {
+			r.warn("strict mode ignores %s", variable)
+			delete(r.env, variable)
+		} else if r.env[variable] != "" {
+			r.showOutside(from(r.plan.Command.Dir, r.env[variable]))
+		}
+	}
+	if path := r.env["OPENCODE_CONFIG"]; path != "" {
+		layers = append(layers, peek("", r.read(r.real(from(r.plan.Command.Dir, path)))))
+	}
+	r.needs("OPENCODE_CONFIG_CONTENT", "OPENCODE_AUTH_CONTENT")
+	return append(layers, peek("", []byte(r.env["OPENCODE_CONFIG_CONTENT"])),
+		r.managed("/etc/opencode/opencode.json"), r.managed("/etc/opencode/opencode.jsonc"))
+}
+
+// opencodeState shares the real data folder: every conversation is in one database, and no variable
+// moves the folder for opencode alone. What in it could name a program is private to the run.
+func opencodeState(r *run) {
+	dir := filepath.Join(r.place("XDG_DATA_HOME", ".local/share"), "opencode")
+	data := r.real(dir)
+	r.database(data, "opencode.db", "auth.json", "mcp-auth.json")
+	if data != dir && policy.Within(dir, r.plan.Places.Home) {
+		r.plan.Files = append(r.plan.Files, policy.File{Path: dir, Link: data})
+	}
+	for name := range strings.FieldsSeq("bin log plans repos snapshot storage tool-output worktree") {
+		r.plan.State.Folders = append(r.plan.State.Folders, filepath.Join(data, name))
+		r.mount(policy.MountTemp, filepath.Join(data, name), "")
+	}
+	r.env["OPENCODE_DB"] = "opencode.db"
+	if r.brief.PrivateState != "" {
+		r.database(r.historyRoot(data), "opencode.db")
+		r.env["OPENCODE_DB"] = filepath.Join(r.historyRoot(data), "opencode.db")
+	}
+
+	cache := r.folder(filepath.Join(r.place("XDG_CACHE_HOME", ".cache"), "opencode"))
+	cache.show("packages")
+	cache.cache("bin")
+	cache.copy("models.json", policy.Copy{Kind: policy.CopySettings, Held: [][]string{}})
+
+	state := r.folder(filepath.Join(r.place("XDG_STATE_HOME", ".local/state"), "opencode"))
+	state.copy("model.json", policy.Copy{Kind: policy.CopySettings, Harmless: keys("recent favorite variant"), Held: [][]string{}})
+	state.copy("kv.json", policy.Copy{Kind: policy.CopySettings, Harmless: keys("theme"), Held: [][]string{}})
+	state.keep("prompt-history.jsonl")
+}
+
+func opencodeModel(r *run, layers []table) {
+	r.providers()
+	r.reach("models.opencode.ai")
+	model := ""
+	for _, layer := range layers {
+		providers := config.Get[table](layer, "provider")
+		for _, name := range sortedKeys(providers) {
+			options := config.Get[table](providers, name, "options")
+			address := cmp.Or(text(options, "baseURL"), text(options, "endpoint"), text(providers, name, "api"))
+			if variable, ok := opencodeVariable(address); ok {
+				address = r.env[variable]
+			}
+			r.reach(address)
+			variable, _ := opencodeVariable(text(options, "apiKey"))
+			r.needs(slices.Concat(config.Strings(providers, name, "env"), []string{variable})...)
+		}
+		model = cmp.Or(text(layer, "model"), model)
+	}
+	r.cloudOf(model)
+}
+
+func opencodeVariable(value string) (name string, ok bool) {
+	if name, ok = strings.CutPrefix(value, "{env:"); !ok {
+		return "", false
+	}
+	return strings.TrimSuffix(name, "}"), true
+}
