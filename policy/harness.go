@@ -15,6 +15,7 @@ type HarnessState struct {
 	Guards []Guard `json:"guards,omitzero"`
 
 	// Private are files and folders, inside, that only the harness's own process may read or change.
+	// Each covers the names that go on from it with a dot, under which it is saved.
 	Private []string `json:"private,omitzero"`
 }
 

@@ -65,13 +65,14 @@ func (a Adapter) InstructionFile() string { return cmp.Or(a.instructions, "AGENT
 func (a Adapter) Apply(brief Brief, plan *policy.Plan) error {
 	plan.Adapted = a.Known()
 	plan.Command.Env = maps.Collect(maps.All(plan.Command.Env))
-	r := &run{Adapter: a, brief: brief, plan: plan, env: plan.Command.Env}
+	r := &run{Adapter: a, brief: brief, plan: plan, env: plan.Command.Env, modelKeys: map[string][]string{}}
 	r.program = []string{r.executable()}
 	r.readArguments()
 	r.chooseTools()
 	if a.Known() {
 		r.chooseServers()
 		a.inject(r)
+		r.bindKeys()
 		r.helpers("git", "rg")
 	}
 	plan.Command.Args = r.commandLine()

@@ -2,7 +2,6 @@ package harness
 
 import (
 	"fmt"
-	"strings"
 	"unicode/utf8"
 
 	"ack-run/overlay/harness/config"
@@ -35,18 +34,19 @@ func injectAntigravity(r *run) {
 	antigravityInstructions(f)
 	r.take(named("--sandbox"))
 	r.bypass("--dangerously-skip-permissions")
-	r.needs("GEMINI_API_KEY")
-	r.reach(strings.Fields(googleHosts + " www.googleapis.com")...)
+	r.vendor("GEMINI_API_KEY", googleHosts+" www.googleapis.com")
 
 	shared := r.folder(f.inside("config"))
 	shared.show("skills plugins")
+	callers := config.Get[table](peek("", r.read(shared.onHost("mcp_config.json"))), "mcpServers")
+	r.callersServers(callers)
 	servers := r.serverTable(func(s Server) table {
 		if s.Transport == TransportStdio {
 			return usualServer(s)
 		}
 		return table{"serverUrl": s.URL, "headers": s.Headers}
 	})
-	for name, server := range config.Get[table](peek("", r.read(shared.onHost("mcp_config.json"))), "mcpServers") {
+	for name, server := range callers {
 		if servers[name] == nil && r.allowsServer(name) {
 			servers[name] = server
 		}
@@ -55,7 +55,7 @@ func injectAntigravity(r *run) {
 
 	// PreInvocation, before each request, is the only event that can tell the model anything.
 	hooks := peek("", r.read(shared.onHost("hooks.json")))
-	hooks["ack-run"] = table{"PreInvocation": []table{{"type": "command", "command": r.hookLine("PreInvocation"), "timeout": hookSeconds}}}
+	hooks["ack-run"] = table{"PreInvocation": []table{r.commandHook("PreInvocation")}}
 	shared.generate("hooks.json", r.format("", hooks))
 }
 

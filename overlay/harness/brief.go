@@ -2,6 +2,8 @@
 // its arguments, its environment, and files that exist only inside the run.
 package harness
 
+import "ack-run/policy"
+
 // Brief is what a persona or stack hands to a harness. The policy is in the Plan.
 type Brief struct {
 	Text     string // the composed instructions
@@ -61,6 +63,10 @@ type Server struct {
 	URL               string            `json:"url,omitzero"`
 	Headers           map[string]string `json:"headers,omitzero"`
 	BearerTokenEnvVar string            `json:"bearerTokenEnvVar,omitzero"`
+
+	// Network and Credentials are for a stdio server alone; the model's commands do not get them.
+	Network     policy.Network      `json:"network,omitzero"`
+	Credentials map[string][]string `json:"credentials,omitzero"`
 
 	Transport Transport `json:"transport,omitzero"`
 	Enabled   *bool     `json:"enabled,omitzero"`

@@ -3,6 +3,7 @@ package harness
 import (
 	"cmp"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf16"
@@ -31,7 +32,7 @@ func claude() spec {
 				"--agents --bare --safe-mode",
 		},
 		tools: toolNames{
-			known: map[string]string{
+			known: map[policy.Tool]string{
 				"bash": "Bash Monitor", "read": "Read", "write": "Write", "edit": "Edit", "glob": "Glob", "grep": "Grep",
 				"webfetch": "WebFetch", "websearch": "WebSearch", "task": "Agent Task", "notebookedit": "NotebookEdit",
 				"todowrite": "TodoWrite TaskCreate TaskGet TaskList TaskUpdate", "askuserquestion": "AskUserQuestion",
@@ -71,9 +72,7 @@ func claudeSettings(r *run, rootSettings table) table {
 		deny = append(deny, "Read(/"+path+")", "Edit(/"+path+")")
 	}
 	settings := table{
-		"hooks": hooks("PreToolUse PostToolBatch UserPromptSubmit Stop", func(event string) table {
-			return table{"type": "command", "command": r.hookLine(event), "timeout": hookSeconds}
-		}),
+		"hooks":           hooks("PreToolUse PostToolBatch UserPromptSubmit Stop", r.commandHook),
 		"disableAllHooks": false,
 		"permissions":     table{"deny": deny},
 		"sandbox":         table{"enabled": false},
@@ -167,14 +166,23 @@ func claudeState(r *run) table {
 	f.keep("file-history/", "plans/", "tasks/", "history.jsonl")
 	r.private(f.inside("backups"))
 
-	how := policy.Copy{
-		Host: globalConfig, Held: keys("mcpServers"),
-		Harmless: keys("oauthAccount primaryApiKey customApiKeyResponses userID hasCompletedOnboarding " +
-			"lastOnboardingVersion lastReleaseNotesSeen theme editorMode"),
-	}
 	// Conversations are filed under the current folder, and memories under the repository.
-	for _, dir := range sortedSet([]string{r.plan.Command.Dir, r.plan.Places.Workspace}) {
+	for _, dir := range r.projectKeys() {
 		f.history("projects/" + claudeSlug(dir))
+	}
+	claudeGlobalConfig(f, globalConfig)
+	return f.settings("settings.json", policy.Copy{Harmless: keys("model theme effortLevel alwaysThinkingEnabled " +
+		"editorMode language verbose spinnerTipsEnabled autoCompactEnabled")})
+}
+
+// claudeGlobalConfig copies .claude.json, which mixes the account, MCP servers, trust and statistics.
+func claudeGlobalConfig(f folder, host string) {
+	const name, approvals = ".claude.json", "customApiKeyResponses"
+	how := policy.Copy{
+		Host: host, Held: keys("mcpServers"), Remembered: keys(approvals),
+		Harmless: keys("oauthAccount primaryApiKey userID hasCompletedOnboarding lastOnboardingVersion lastReleaseNotesSeen theme editorMode"),
+	}
+	for _, dir := range f.projectKeys() {
 		how.Held = append(how.Held, []string{"projects", dir, "mcpServers"})
 		for key := range strings.FieldsSeq("hasTrustDialogAccepted hasCompletedProjectOnboarding " +
 			"hasClaudeMdExternalIncludesApproved hasClaudeMdExternalIncludesWarningShown") {
@@ -182,16 +190,25 @@ func claudeState(r *run) table {
 		}
 	}
 	var answers table
-	how.Memory, answers = r.memory()
-	how.Kind = policy.CopySettings
-	r.private(f.inside(".claude.json"))
-	if data := f.copy(".claude.json", how); len(answers) > 0 {
-		if global, err := config.Parse(globalConfig, data); err == nil {
-			f.replace(".claude.json", []byte(r.format(globalConfig, config.Merge(global, answers))))
+	how.Memory, answers = f.memory()
+	global := f.settings(name, how)
+	f.callersServers(config.Get[table](global, "mcpServers"))
+	for _, dir := range f.projectKeys() {
+		f.callersServers(config.Get[table](global, "projects", dir, "mcpServers"))
+	}
+
+	// claude asks once whether to use a key, and knows it again by its end. In a run it sees the placeholder.
+	end := func(key string) string { return key[max(0, len(key)-20):] }
+	key := f.env["ANTHROPIC_API_KEY"]
+	for _, verdict := range []string{"approved", "rejected"} {
+		if slices.Contains(config.Strings(global, approvals, verdict), end(key)) {
+			config.Set(answers, config.List(end(policy.Placeholder("ANTHROPIC_API_KEY", key))), approvals, verdict)
+			config.Set(global, config.List[string](), approvals, verdict)
 		}
 	}
-	return f.settings("settings.json", policy.Copy{Harmless: keys("model theme effortLevel alwaysThinkingEnabled " +
-		"editorMode language verbose spinnerTipsEnabled autoCompactEnabled")})
+	if len(answers) > 0 {
+		f.replace(name, []byte(f.format(name, config.Merge(global, answers))))
+	}
 }
 
 // claudeSlug is claude's name for the folder of a project's conversations.
@@ -220,9 +237,9 @@ func claudeModel(r *run, settings ...table) {
 			env[name] = cmp.Or(text(layer, "env", name), env[name])
 		}
 	}
-	r.needs("ANTHROPIC_*", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_CLIENT_KEY*", "CLAUDE_CODE_SKIP_*_AUTH")
-	r.reach(strings.Fields(anthropicHosts)...)
-	r.reachVariables(env, "ANTHROPIC_BASE_URL ANTHROPIC_BEDROCK_BASE_URL ANTHROPIC_VERTEX_BASE_URL ANTHROPIC_FOUNDRY_BASE_URL")
+	r.vendor("ANTHROPIC_API_KEY ANTHROPIC_AUTH_TOKEN ANTHROPIC_FOUNDRY_API_KEY CLAUDE_CODE_OAUTH_TOKEN", anthropicHosts)
+	r.needs("ANTHROPIC_CUSTOM_HEADERS", "CLAUDE_CODE_CLIENT_KEY*", "CLAUDE_CODE_SKIP_*_AUTH")
+	r.endpointVariables(env, "ANTHROPIC_BASE_URL ANTHROPIC_BEDROCK_BASE_URL ANTHROPIC_VERTEX_BASE_URL ANTHROPIC_FOUNDRY_BASE_URL")
 	r.showLogin(env["CLAUDE_CODE_CLIENT_CERT"], env["CLAUDE_CODE_CLIENT_KEY"])
 	if isOn(env["CLAUDE_CODE_USE_BEDROCK"]) {
 		r.bedrock(env, env["AWS_BEARER_TOKEN_BEDROCK"] == "")
@@ -231,6 +248,6 @@ func claudeModel(r *run, settings ...table) {
 		r.vertex(env, cmp.Or(env["CLOUD_ML_REGION"], "us-east5"))
 	}
 	if resource := env["ANTHROPIC_FOUNDRY_RESOURCE"]; resource != "" {
-		r.reach(resource + ".services.ai.azure.com")
+		r.endpoint(resource + ".services.ai.azure.com")
 	}
 }

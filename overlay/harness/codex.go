@@ -30,7 +30,7 @@ func codex() spec {
 		},
 		tools: toolNames{
 			// All but the first are names of features. codex reads and searches through its shell.
-			known: map[string]string{
+			known: map[policy.Tool]string{
 				"websearch": "web_search", "bash": "shell_tool", "task": "multi_agent",
 				"read": "view_image", "glob": "", "grep": "", "webfetch": "", "notebookedit": "",
 			},
@@ -76,9 +76,11 @@ func injectCodex(r *run) {
 		required[key] = all
 	}
 	r.manage(requirements, required)
-	r.manage("/etc/codex/hooks.json", table{"hooks": hooks("PreToolUse PostToolUse UserPromptSubmit Stop", func(event string) table {
-		return table{"type": "command", "command": r.hookLine(event), "timeout": hookSeconds}
-	})})
+	handlers := hooks("PreToolUse PostToolUse UserPromptSubmit Stop", r.commandHook)
+	// No hook follows a command that codex hands back unfinished, so one waits beside it.
+	watch := table{"type": "command", "command": r.hookLine("Watch"), "async": true}
+	config.Merge(handlers, table{"PreToolUse": config.List(table{"matcher": "Bash", "hooks": config.List(watch)})})
+	r.manage("/etc/codex/hooks.json", table{"hooks": handlers})
 	r.helpers("codex", "codex-code-mode-host")
 }
 
@@ -102,7 +104,7 @@ func codexBinary(r *run) string {
 // codexSandboxFlags deals with flags for codex's own sandbox, which cannot start inside ours.
 func codexSandboxFlags(r *run) {
 	for _, arg := range r.take(func(arg argument) bool { return arg.flag == "--sandbox" || arg.key == "sandbox_mode" }) {
-		if strings.Contains(arg.value(), "read-only") && !r.plan.Layers.DeniesTool("write") {
+		if strings.Contains(arg.value(), "read-only") && !r.plan.Layers.DeniesTool(policy.ToolWrite) {
 			r.refuse("use a persona that denies write and edit, such as reviewer", "codex's read-only sandbox cannot start inside a run")
 		}
 	}
@@ -124,7 +126,7 @@ func codexState(r *run) (settings, managed table) {
 	f.settings(".env", policy.Copy{})
 
 	how := policy.Copy{Harmless: keys("model model_reasoning_effort personality service_tier"), Remembered: keys("notice tui")}
-	for _, dir := range sortedSet([]string{r.plan.Command.Dir, r.plan.Places.Workspace}) {
+	for _, dir := range r.projectKeys() {
 		how.Remembered = append(how.Remembered, []string{"projects", dir, "trust_level"})
 	}
 	var answers table
@@ -142,9 +144,10 @@ func codexState(r *run) (settings, managed table) {
 }
 
 func codexServers(r *run, settings table) table {
+	r.callersServers(config.Get[table](settings, "mcp_servers"))
 	servers := r.serverTable(func(s Server) table {
-		if s.Transport == TransportStdio {
-			return usualServer(s)
+		if s.Transport == TransportStdio { // codex gives a server hardly any of its environment
+			return config.Merge(usualServer(s), table{"env_vars": []string{"SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"}})
 		}
 		if s.Transport == TransportSSE {
 			r.refuse(`use its "http" transport`, "codex cannot reach the MCP server at %q by SSE", s.URL)
@@ -168,18 +171,18 @@ func codexModel(r *run, layers ...table) {
 		}
 		layers = append(layers, layer)
 	}
-	r.needs("OPENAI_API_KEY", "CODEX_API_KEY", "CODEX_ACCESS_TOKEN")
-	r.reach(strings.Fields(openAIHosts)...)
-	r.reachVariables(r.env, "OPENAI_BASE_URL CODEX_OSS_BASE_URL")
+	r.vendor("OPENAI_API_KEY CODEX_API_KEY", openAIHosts)
+	r.needs("CODEX_ACCESS_TOKEN") // codex reads what is in it, so a placeholder would not do
+	r.endpointVariables(r.env, "OPENAI_BASE_URL CODEX_OSS_BASE_URL")
 	var chosen []string
 	for _, layer := range layers {
-		r.reach(text(layer, "openai_base_url"), text(layer, "chatgpt_base_url"))
+		r.endpoint(text(layer, "openai_base_url"), text(layer, "chatgpt_base_url"))
 		providers := config.Get[table](layer, "model_providers")
-		r.reachSettings(providers, "base_url")
+		r.endpointSettings(providers, "base_url")
 		for _, name := range sortedKeys(providers) {
-			r.needs(text(providers, name, "env_key"))
+			r.vendor(text(providers, name, "env_key"), "")
 			for _, header := range sortedKeys(config.Get[table](providers, name, "env_http_headers")) {
-				r.needs(text(providers, name, "env_http_headers", header))
+				r.vendor(text(providers, name, "env_http_headers", header), "")
 			}
 		}
 		chosen = append(chosen, text(layer, "model_provider"))

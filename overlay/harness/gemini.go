@@ -26,7 +26,7 @@ func gemini() spec {
 			controlled:  "--yolo --approval-mode --allowed-tools --allowed-mcp-server-names --policy --admin-policy --sandbox",
 		},
 		tools: toolNames{
-			known: map[string]string{
+			known: map[policy.Tool]string{
 				"bash": "run_shell_command", "read": "read_file read_many_files", "write": "write_file", "edit": "replace",
 				"glob": "glob list_directory", "grep": "grep_search", "webfetch": "web_fetch", "websearch": "google_web_search",
 				"task": "invoke_agent", "todowrite": "write_todos", "askuserquestion": "ask_user", "notebookedit": "",
@@ -44,6 +44,7 @@ func injectGemini(r *run) {
 		r.env["GEMINI_CLI_HOME"] = filepath.Dir(f.path)
 	}
 	settings := geminiState(f)
+	r.callersServers(config.Get[table](settings, "mcpServers"))
 	geminiInstructions(f)
 	geminiModel(r, settings, f.read(f.onHost(".env")))
 	r.take(named("--sandbox"))
@@ -51,7 +52,6 @@ func injectGemini(r *run) {
 	r.env["GEMINI_CLI_NO_RELAUNCH"] = "true"     // keeps the model's client in the process that we start
 	r.env["GEMINI_CLI_TRUST_WORKSPACE"] = "true" // an untrusted folder gets no hooks and no MCP servers
 	r.env["GEMINI_SANDBOX"] = "false"
-	r.env["NO_BROWSER"] = "true" // log in by pasting a code
 	r.helpers("node")
 
 	// A project could switch off a hook whose name it knew.
@@ -153,11 +153,10 @@ func slugify(name string) string {
 
 func geminiModel(r *run, settings table, dotEnv []byte) {
 	env := policy.ParseEnv(append(r.env.List(), strings.Fields(strings.NewReplacer(`"`, "", "'", "").Replace(string(dotEnv)))...))
-	r.needs("GEMINI_API_KEY*", "GOOGLE_API_KEY", "GEMINI_CLI_CUSTOM_HEADERS", "GOOGLE_CLOUD_ACCESS_TOKEN")
-	r.reach(strings.Fields(googleHosts)...)
-	r.reachVariables(env, "GOOGLE_GEMINI_BASE_URL GOOGLE_VERTEX_BASE_URL CODE_ASSIST_ENDPOINT")
+	r.vendor("GEMINI_API_KEY GOOGLE_API_KEY", googleHosts)
+	r.needs("GEMINI_API_KEY_AUTH_MECHANISM", "GEMINI_CLI_CUSTOM_HEADERS")
+	r.endpointVariables(env, "GOOGLE_GEMINI_BASE_URL GOOGLE_VERTEX_BASE_URL CODE_ASSIST_ENDPOINT")
 	if isOn(env["GOOGLE_GENAI_USE_VERTEXAI"]) || text(settings, "security", "auth", "selectedType") == "vertex-ai" {
 		r.vertex(env, env["GOOGLE_CLOUD_LOCATION"])
 	}
 }
-

@@ -27,6 +27,10 @@ func (r *run) hookLine(event string) string {
 	return line
 }
 
+func (r *run) commandHook(event string) table {
+	return table{"type": "command", "command": r.hookLine(event), "timeout": hookSeconds}
+}
+
 // hooks has the shape that claude, codex and gemini share. With no matcher, an entry covers every tool.
 func hooks(events string, handler func(event string) table) table {
 	all := table{}

@@ -2,6 +2,7 @@ package harness
 
 import (
 	"cmp"
+	"fmt"
 	"net"
 	"net/url"
 	"path"
@@ -12,40 +13,85 @@ import (
 	"ack-run/policy/hosts"
 )
 
-// reach lets the harness's own process connect to URLs and bare host names. One that makes no
-// sense is left for the harness to complain of. Nothing that a project says may come here.
-func (r *run) reach(addresses ...string) {
+// hostEntry turns a URL or a bare host name into a network entry. It returns "" for one that makes
+// no sense, which is left for the harness to complain of.
+func hostEntry(address string) string {
+	if address = strings.TrimSpace(address); !strings.Contains(address, "://") {
+		address = "https://" + address
+	}
+	parsed, err := url.Parse(address)
+	if err != nil || parsed.Hostname() == "" || strings.Contains(parsed.Host, "*") {
+		return ""
+	}
+	port := "443"
+	if parsed.Scheme == "http" || parsed.Scheme == "ws" {
+		port = "80"
+	}
+	entry := net.JoinHostPort(parsed.Hostname(), cmp.Or(parsed.Port(), port))
+	if _, err := hosts.ParseAllow(entry); err != nil {
+		return ""
+	}
+	return entry
+}
+
+// reach lets the harness's own process connect to addresses, and returns their entries.
+// Nothing that an untrusted project says may come here.
+func (r *run) reach(addresses ...string) (entries []string) {
 	for _, address := range addresses {
-		if address = strings.TrimSpace(address); !strings.Contains(address, "://") {
-			address = "https://" + address
-		}
-		parsed, err := url.Parse(address)
-		if err != nil || parsed.Hostname() == "" {
-			continue
-		}
-		port := "443"
-		if parsed.Scheme == "http" || parsed.Scheme == "ws" {
-			port = "80"
-		}
-		entry := net.JoinHostPort(parsed.Hostname(), cmp.Or(parsed.Port(), port))
-		if _, err := hosts.ParseAllow(entry); err == nil && !slices.Contains(r.plan.ModelHosts, entry) {
-			r.plan.ModelHosts = append(r.plan.ModelHosts, entry)
+		if entry := hostEntry(address); entry != "" {
+			entries = append(entries, entry)
 		}
 	}
+	r.plan.ModelHosts = sortedSet(append(r.plan.ModelHosts, entries...))
+	return entries
 }
 
-// reachVariables is reach for the values of the named variables.
-func (r *run) reachVariables(env policy.Env, names string) {
+// endpoint is reach for a model that the caller has set up, to which any of the harness's keys may belong.
+func (r *run) endpoint(addresses ...string) {
+	r.endpoints = append(r.endpoints, r.reach(addresses...)...)
+}
+
+// endpointVariables is endpoint for the values of the named variables.
+func (r *run) endpointVariables(env policy.Env, names string) {
 	for name := range strings.FieldsSeq(names) {
-		r.reach(env[name])
+		r.endpoint(env[name])
 	}
 }
 
-// reachSettings is reach for a key that the entries of a table share, such as each provider's base URL.
-func (r *run) reachSettings(entries table, keys ...string) {
-	for _, name := range sortedKeys(entries) {
-		r.reach(text(entries, append([]string{name}, keys...)...))
+// endpointSettings is endpoint for a key that the entries of a table share, such as each provider's base URL.
+func (r *run) endpointSettings(entries table, key string) {
+	for name := range entries {
+		r.endpoint(text(entries, name, key))
 	}
+}
+
+// vendor opens a vendor's hosts, and names the variables that hold keys for the first of them.
+func (r *run) vendor(variables, addresses string) {
+	entries := r.reach(strings.Fields(addresses)...)
+	for name := range strings.FieldsSeq(variables) {
+		r.modelKeys[name] = append(r.modelKeys[name], entries[:min(1, len(entries))]...)
+	}
+}
+
+// secret has the supervisor put a variable's value into the harness's requests to some hosts.
+// The run sees only a placeholder.
+func (r *run) secret(name string, entries []string) {
+	if r.env[name] == "" || len(entries) == 0 {
+		return
+	}
+	if r.plan.HarnessKeys == nil {
+		r.plan.HarnessKeys = map[string][]string{}
+	}
+	r.plan.HarnessKeys[name] = sortedSet(slices.Concat(r.plan.HarnessKeys[name], entries))
+	r.needs(name)
+}
+
+// bindKeys ties each key to its vendor and to the caller's endpoints, once all of those are known.
+func (r *run) bindKeys() {
+	for name, entries := range r.modelKeys {
+		r.secret(name, slices.Concat(entries, r.endpoints))
+	}
+	slices.Sort(r.plan.HarnessEnv)
 }
 
 // needs lets variables through to the harness although they look secret.
@@ -68,12 +114,13 @@ func matchesAny(patterns []string, name string) bool {
 // only when the harness is set to use them.
 func (r *run) bedrock(env policy.Env, withKeys bool) {
 	region := cmp.Or(env["AWS_REGION"], env["AWS_DEFAULT_REGION"], "us-east-1")
-	for _, service := range []string{"bedrock-runtime", "bedrock", "sts", "portal.sso", "oidc"} {
+	for _, service := range []string{"sts", "portal.sso", "oidc"} {
 		r.reach(service + "." + region + ".amazonaws.com")
 	}
-	r.reach("bedrock-mantle." + region + ".api.aws")
-	r.reachVariables(env, "AWS_ENDPOINT_URL_BEDROCK_RUNTIME")
-	r.needs("AWS_BEARER_TOKEN_BEDROCK")
+	for _, host := range []string{"bedrock-runtime.%s.amazonaws.com", "bedrock.%s.amazonaws.com", "bedrock-mantle.%s.api.aws"} {
+		r.vendor("AWS_BEARER_TOKEN_BEDROCK", fmt.Sprintf(host, region))
+	}
+	r.endpointVariables(env, "AWS_ENDPOINT_URL_BEDROCK_RUNTIME")
 	if withKeys {
 		r.needs("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 		r.showLogin(cmp.Or(env["AWS_CONFIG_FILE"], r.home(".aws/config")),
@@ -83,9 +130,10 @@ func (r *run) bedrock(env policy.Env, withKeys bool) {
 
 // vertex opens Google Vertex AI, in a region or globally.
 func (r *run) vertex(env policy.Env, region string) {
-	r.reach("aiplatform.googleapis.com", "oauth2.googleapis.com", "sts.googleapis.com", "iamcredentials.googleapis.com")
+	r.endpoint("aiplatform.googleapis.com")
+	r.reach("oauth2.googleapis.com", "sts.googleapis.com", "iamcredentials.googleapis.com")
 	if region != "" && region != "global" {
-		r.reach(region+"-aiplatform.googleapis.com", "aiplatform."+region+".rep.googleapis.com")
+		r.endpoint(region+"-aiplatform.googleapis.com", "aiplatform."+region+".rep.googleapis.com")
 	}
 	r.needs("GOOGLE_APPLICATION_CREDENTIALS")
 	r.showLogin(cmp.Or(env["GOOGLE_APPLICATION_CREDENTIALS"], r.home(".config/gcloud/application_default_credentials.json")))
@@ -97,7 +145,7 @@ func (r *run) providers() {
 		{"ANTHROPIC_API_KEY ANTHROPIC_AUTH_TOKEN ANTHROPIC_OAUTH_TOKEN", anthropicHosts},
 		{"OPENAI_API_KEY", openAIHosts},
 		{"GEMINI_API_KEY GOOGLE_GENERATIVE_AI_API_KEY", googleHosts},
-		{"COPILOT_GITHUB_TOKEN", "*.githubcopilot.com"},
+		{"COPILOT_GITHUB_TOKEN", "api.githubcopilot.com api.individual.githubcopilot.com api.business.githubcopilot.com"},
 		{"OPENCODE_API_KEY", "opencode.ai"},
 		{"OPENROUTER_API_KEY", "openrouter.ai"},
 		{"AI_GATEWAY_API_KEY", "ai-gateway.vercel.sh"},
@@ -108,17 +156,17 @@ func (r *run) providers() {
 		{"GROQ_API_KEY", "api.groq.com"},
 		{"MINIMAX_API_KEY", "api.minimax.io"},
 		{"MISTRAL_API_KEY", "api.mistral.ai"},
-		{"MOONSHOT_API_KEY KIMI_API_KEY", "api.moonshot.ai api.kimi.com"},
+		{"MOONSHOT_API_KEY", "api.moonshot.ai"},
+		{"KIMI_API_KEY", "api.kimi.com"},
 		{"TOGETHER_API_KEY", "api.together.xyz"},
 		{"XAI_API_KEY", "api.x.ai"},
 		{"ZAI_API_KEY ZHIPU_API_KEY", "api.z.ai"},
 	} {
-		r.needs(strings.Fields(provider.keys)...)
-		r.reach(strings.Fields(provider.hosts)...)
+		r.vendor(provider.keys, provider.hosts)
 	}
-	r.reachVariables(r.env, "ANTHROPIC_BASE_URL OPENAI_BASE_URL AZURE_OPENAI_BASE_URL GOOGLE_GEMINI_BASE_URL OLLAMA_BASE_URL LM_STUDIO_BASE_URL")
+	r.endpointVariables(r.env, "ANTHROPIC_BASE_URL OPENAI_BASE_URL AZURE_OPENAI_BASE_URL GOOGLE_GEMINI_BASE_URL OLLAMA_BASE_URL LM_STUDIO_BASE_URL")
 	if resource := cmp.Or(r.env["AZURE_RESOURCE_NAME"], r.env["AZURE_OPENAI_RESOURCE_NAME"]); resource != "" {
-		r.reach(resource + ".openai.azure.com")
+		r.endpoint(resource + ".openai.azure.com")
 	}
 }
 
@@ -135,7 +183,7 @@ func (r *run) cloudOf(model string) {
 	}
 }
 
-// The hosts of each vendor's models and logins.
+// The hosts of each vendor's models and logins. Its API keys are for the first.
 const (
 	anthropicHosts = "api.anthropic.com claude.ai platform.claude.com console.anthropic.com"
 	openAIHosts    = "api.openai.com chatgpt.com auth.openai.com"

@@ -25,7 +25,7 @@ func omp() spec {
 			controlled:  "--approval-mode --auto-approve --tools --config --extension --hook --plugin-dir",
 		},
 		tools: toolNames{
-			known: map[string]string{
+			known: map[policy.Tool]string{
 				"bash": "bash eval debug", "read": "read", "write": "write", "edit": "edit ast_edit", "glob": "glob",
 				"grep": "grep ast_grep", "websearch": "web_search", "task": "task", "todowrite": "todo",
 				"askuserquestion": "ask", "notebookedit": "",
@@ -113,7 +113,7 @@ func ompState(r *run) (folder, table) {
 	f.keep("history.db", "models.db")
 	f.show("*.md keybindings.* lsp.* agents commands extensions hooks prompts rules skills themes tools")
 	r.showSharedSkills()
-	f.settings("mcp.json", policy.Copy{})
+	r.callersServers(config.Get[table](f.settings("mcp.json", policy.Copy{}), "mcpServers"))
 	f.settings(".env", policy.Copy{})
 	f.copy("last-changelog-version", policy.Copy{Kind: policy.CopySettings, Held: [][]string{}})
 	return f, f.settings("config.yml", policy.Copy{Harmless: keys("modelRoles defaultThinkingLevel setupVersion symbolPreset theme")})
@@ -134,10 +134,10 @@ func ompSlug(dir, home string) string {
 func ompModel(f folder, settings table) {
 	f.providers()
 	providers := config.Get[table](f.settings("models.yml", policy.Copy{}), "providers")
-	f.reachSettings(providers, "baseUrl")
+	f.endpointSettings(providers, "baseUrl")
 	for _, name := range sortedKeys(providers) {
 		if variable := text(providers, name, "apiKey"); f.env[variable] != "" { // else it is the key itself
-			f.needs(variable)
+			f.vendor(variable, "")
 		}
 	}
 	f.cloudOf(text(settings, "modelRoles", "default"))

@@ -3,7 +3,6 @@ package harness
 import (
 	"cmp"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"ack-run/overlay/harness/config"
@@ -23,7 +22,7 @@ func opencode() spec {
 			controlled:  "--auto --pure --attach",
 		},
 		tools: toolNames{
-			known: map[string]string{
+			known: map[policy.Tool]string{
 				"bash": "bash", "read": "read", "write": "write", "edit": "edit apply_patch", "glob": "glob", "grep": "grep",
 				"webfetch": "webfetch", "websearch": "websearch", "task": "task", "todowrite": "todowrite",
 				"askuserquestion": "question", "notebookedit": "",
@@ -152,10 +151,11 @@ func opencodeModel(r *run, layers []table) {
 			if variable, ok := opencodeVariable(address); ok {
 				address = r.env[variable]
 			}
-			r.reach(address)
+			r.endpoint(address)
 			variable, _ := opencodeVariable(text(options, "apiKey"))
-			r.needs(slices.Concat(config.Strings(providers, name, "env"), []string{variable})...)
+			r.vendor(strings.Join(append(config.Strings(providers, name, "env"), variable), " "), "")
 		}
+		r.callersServers(config.Get[table](layer, "mcp"))
 		model = cmp.Or(text(layer, "model"), model)
 	}
 	r.cloudOf(model)

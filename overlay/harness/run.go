@@ -35,6 +35,9 @@ type run struct {
 	allowed []string // the harness's names for the only tools allowed, or nil for no such limit
 	denied  []string
 	servers map[string]Server
+
+	endpoints []string
+	modelKeys map[string][]string
 }
 
 func (r *run) check(err error) { r.err = cmp.Or(r.err, err) }
@@ -146,6 +149,11 @@ func (r *run) projectDirs() []string {
 		dirs = append(dirs, dir)
 	}
 	return dirs
+}
+
+// projectKeys are the folders under which a harness may file what it knows of this project.
+func (r *run) projectKeys() []string {
+	return sortedSet([]string{r.plan.Command.Dir, r.plan.Places.Workspace})
 }
 
 // inProject returns those of the names that exist in projectDirs, the nearest first.

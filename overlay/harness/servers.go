@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"ack-run/overlay/harness/config"
 	"ack-run/policy"
 )
 
@@ -20,7 +21,10 @@ func (r *run) chooseServers() {
 		if name == "" || strings.ContainsFunc(name, func(c rune) bool { return !isAlphanumeric(c) && c != '-' && c != '_' }) {
 			r.refuse(`use letters, digits, "-" and "_"`, "%q cannot be the name of an MCP server", name)
 		}
-		r.servers[name] = r.completeServer(name, server)
+		if server = r.completeServer(name, server); server.Transport == TransportStdio {
+			r.plan.Helpers = append(r.plan.Helpers, policy.Helper{Program: server.Command, Args: server.Args, Tree: true})
+		}
+		r.servers[name] = server
 	}
 }
 
@@ -52,36 +56,126 @@ func (r *run) serverRules() (allow, deny []string) {
 
 // completeServer fills in variables here, so that they need not be in the environment of the model's commands.
 func (r *run) completeServer(name string, server Server) Server {
-	server.Env, server.Headers = r.expandAll(name, server.Env), r.expandAll(name, server.Headers)
 	if server.URL != "" {
-		server.Transport = cmp.Or(server.Transport, TransportHTTP)
-		if server.BearerTokenEnvVar != "" {
-			server.Headers["Authorization"] = "Bearer " + r.serverVariable(name, server.BearerTokenEnvVar)
-		}
-		r.reach(server.URL)
-		return server
+		return r.completeRemote(name, server)
 	}
 	server.Transport = TransportStdio
-	if strings.Contains(server.Command, "/") {
-		server.Command = from(from(r.plan.Command.Dir, server.Cwd), server.Command)
-		if r.lookPath(server.Command) != "" {
-			r.showOutside(server.Command)
+	server.Env = r.expandAll(server.Env, func(variable string) string {
+		value := r.serverVariable(name, variable)
+		if server.Credentials[variable] != nil || r.plan.Layers.Persona.Credentials[variable] != nil {
+			return policy.Placeholder(variable, value)
 		}
+		return value
+	})
+	for variable := range server.Credentials {
+		server.Env[variable] = policy.Placeholder(variable, r.serverVariable(name, variable))
 	}
+	server.Command = r.serverProgram(server)
 	server.Args = append([]string{}, server.Args...)
 	if server.Cwd != "" { // not every harness has a setting for it
 		server.Args = slices.Concat([]string{"-c", `cd "$0" && exec "$@"`, from(r.plan.Command.Dir, server.Cwd), server.Command}, server.Args)
 		server.Command = "/bin/sh"
 	}
-	r.plan.Helpers = append(r.plan.Helpers, policy.Helper{Program: server.Command, Args: server.Args, Tree: true})
+	r.grant(name, server)
 	return server
 }
 
+// serverProgram returns a server's command, which the run then sees.
+func (r *run) serverProgram(server Server) string {
+	if !strings.Contains(server.Command, "/") {
+		return server.Command
+	}
+	path := from(from(r.plan.Command.Dir, server.Cwd), server.Command)
+	if r.lookPath(path) != "" {
+		r.showOutside(path)
+	}
+	return path
+}
+
+// grant gives a stdio server the rights that its entry asks for.
+func (r *run) grant(name string, server Server) {
+	if server.Network.Allow != nil || server.Network.Deny != nil || server.Credentials != nil {
+		r.plan.Servers = append(r.plan.Servers, policy.Server{
+			Name: name, Argv: append([]string{server.Command}, server.Args...), Network: server.Network, Credentials: server.Credentials,
+		})
+	}
+}
+
+func (r *run) completeRemote(name string, server Server) Server {
+	entries := r.reach(server.URL)
+	placeholder := func(variable string) string {
+		r.secret(variable, entries)
+		if value := r.serverVariable(name, variable); value != "" {
+			return policy.Placeholder(variable, value)
+		}
+		return ""
+	}
+	server.Transport = cmp.Or(server.Transport, TransportHTTP)
+	server.Headers = r.expandAll(server.Headers, placeholder)
+	if server.BearerTokenEnvVar != "" {
+		server.Headers["Authorization"] = "Bearer " + placeholder(server.BearerTokenEnvVar)
+	}
+	return server
+}
+
+// callersServers keeps the servers in the caller's own settings working. The entries may be in any harness's form.
+func (r *run) callersServers(entries table) {
+	for _, name := range sortedKeys(entries) {
+		entry := config.Get[table](entries, name)
+		if _, taken := r.servers[name]; taken || !r.allowsServer(name) || entry["enabled"] == false {
+			continue
+		}
+		if url := cmp.Or(text(entry, "url"), text(entry, "httpUrl"), text(entry, "serverUrl")); url != "" {
+			r.completeRemote(name, Server{
+				URL: url, Headers: withReferences(config.Get[table](entry, "headers")), BearerTokenEnvVar: text(entry, "bearer_token_env_var"),
+			})
+		} else if argv := slices.Concat(config.Strings(entry, "command"), config.Strings(entry, "args")); argv != nil {
+			r.callersProgram(name, entry, Server{Command: argv[0], Args: argv[1:], Network: policy.Network{Allow: []string{"*"}}})
+		}
+	}
+}
+
+func (r *run) callersProgram(name string, entry table, server Server) {
+	server.Env = withReferences(config.Merge(config.Merge(table{}, config.Get[table](entry, "env")), config.Get[table](entry, "environment")))
+	for _, variable := range config.Strings(entry, "env_vars") {
+		server.Env[variable] = "${" + variable + ":-}"
+	}
+	if r.networkIsOpen() {
+		server.Network = policy.Network{}
+	}
+	// The variables that it names may be withheld from the run, so it is defined anew with their values.
+	if slices.ContainsFunc(slices.Collect(maps.Values(server.Env)), func(value string) bool { return strings.Contains(value, "${") }) {
+		server.Cwd = text(entry, "cwd")
+		r.servers[name] = r.completeServer(name, server)
+		return
+	}
+	r.serverProgram(server)
+	r.grant(name, server)
+}
+
+// withReferences returns a table's strings, with opencode's {env:NAME} and gemini's $NAME as ${NAME}.
+func withReferences(values table) map[string]string {
+	found := map[string]string{}
+	for key := range values {
+		value := strings.ReplaceAll(text(values, key), "{env:", "${")
+		if before, name, ok := strings.Cut(value, "$"); ok && (before == "" || before == "Bearer ") && isVariable(name) {
+			value = before + "${" + name + "}"
+		}
+		found[key] = value
+	}
+	return found
+}
+
+func isVariable(name string) bool {
+	return name != "" && strings.Trim(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") == ""
+}
+
 // expandAll replaces ${NAME} and ${NAME:-fallback}. A bare $ stays, as passwords have them.
-func (r *run) expandAll(server string, values map[string]string) map[string]string {
+func (r *run) expandAll(values map[string]string, lookUp func(name string) string) map[string]string {
 	expanded := make(map[string]string, len(values))
-	for key, rest := range values {
+	for _, key := range slices.Sorted(maps.Keys(values)) {
 		var value strings.Builder
+		rest := values[key]
 		for {
 			before, after, _ := strings.Cut(rest, "${")
 			name, after, closed := strings.Cut(after, "}")
@@ -92,7 +186,7 @@ func (r *run) expandAll(server string, values map[string]string) map[string]stri
 			if name, fallback, optional := strings.Cut(name, ":-"); optional && r.env[name] == "" {
 				value.WriteString(fallback)
 			} else {
-				value.WriteString(r.serverVariable(server, name))
+				value.WriteString(lookUp(name))
 			}
 			rest = after
 		}

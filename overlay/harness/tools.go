@@ -9,9 +9,9 @@ import (
 
 // toolNames translates the policy's names for tools.
 type toolNames struct {
-	// known maps a lower-case name of the policy to the harness's, parted by spaces.
+	// known maps a name of the policy to the harness's, parted by spaces.
 	// An empty entry is a tool that the harness does not have.
-	known map[string]string
+	known map[policy.Tool]string
 	// others are the harness's further tools. They are denied when an allow list leaves them out.
 	others string
 	// vendorSide are the policy's names for the tools that reach the web from the vendor's servers.
@@ -24,7 +24,7 @@ type toolNames struct {
 func (t toolNames) translate(names []string) []string {
 	var native []string
 	for _, name := range names {
-		if mapped, ok := t.known[strings.ToLower(name)]; ok {
+		if mapped, ok := t.known[policy.ToolNamed(name)]; ok {
 			native = append(native, strings.Fields(mapped)...)
 		} else if i := slices.IndexFunc(t.all(), equalFold(name)); i >= 0 {
 			native = append(native, t.all()[i])
@@ -56,19 +56,10 @@ func sortedSet(words []string) []string {
 func (t toolNames) ruledOut(lists policy.Lists) []string {
 	denied := t.translate(lists.Deny)
 	if lists.Allow != nil {
-		allowed := t.allowedBy(lists)
+		allowed := t.translate(lists.Allow)
 		denied = append(denied, slices.DeleteFunc(t.all(), func(name string) bool { return slices.Contains(allowed, name) })...)
 	}
 	return sortedSet(denied)
-}
-
-// allowedBy reads "Bash(git *)" as allowing the tool: what it may run is the kernel's to judge.
-func (t toolNames) allowedBy(lists policy.Lists) []string {
-	names := make([]string, len(lists.Allow))
-	for i, name := range lists.Allow {
-		names[i], _, _ = strings.Cut(name, "(")
-	}
-	return t.translate(names)
 }
 
 // chooseTools works out which tools the harness is to offer, and reports denials that nothing enforces.
@@ -79,11 +70,11 @@ func (r *run) chooseTools() {
 		r.tools.ruledOut(layers.Root.Tools), r.tools.ruledOut(layers.Persona.Tools), r.tools.translate(webDenied)))
 	for _, lists := range []policy.Lists{layers.Root.Tools, layers.Persona.Tools} {
 		if lists.Allow != nil {
-			r.allowed = slices.DeleteFunc(append([]string{}, r.tools.allowedBy(lists)...), r.denies)
+			r.allowed = slices.DeleteFunc(append([]string{}, r.tools.translate(lists.Allow)...), r.denies)
 		}
 	}
 	for _, name := range sortedSet(slices.Concat(layers.Root.Tools.Deny, layers.Persona.Tools.Deny, webDenied)) {
-		if !r.canDeny(strings.ToLower(name)) {
+		if !r.canDeny(policy.ToolNamed(name)) {
 			r.cannot("the policy rules out the tool %q, and %s has no way to turn it off", name, r.name)
 		}
 	}
@@ -101,7 +92,8 @@ func (r *run) vendorSideDenials() []string {
 	}
 	var denied []string
 	for name := range strings.FieldsSeq(r.tools.vendorSide) {
-		if slices.ContainsFunc(r.plan.Layers.Persona.Tools.Allow, equalFold(name)) && r.isOpen(policy.Layers{Root: r.plan.Layers.Root}) {
+		isIt := func(other string) bool { return policy.ToolNamed(other) == policy.Tool(name) }
+		if slices.ContainsFunc(r.plan.Layers.Persona.Tools.Allow, isIt) && r.isOpen(policy.Layers{Root: r.plan.Layers.Root}) {
 			r.cannot("the policy limits the network but allows %s, which runs on the vendor's side, beyond that limit", name)
 		} else {
 			denied = append(denied, name)
@@ -120,17 +112,16 @@ func (r *run) isOpen(layers policy.Layers) bool {
 	return !closes(layers.Root.Network) && (!closes(layers.Persona.Network) || slices.Contains(layers.Flags.Network.Allow, "*"))
 }
 
-func (r *run) canDeny(name string) bool {
+func (r *run) canDeny(name policy.Tool) bool {
 	layers := r.plan.Layers
 	_, known := r.tools.known[name]
 	switch {
-	case known, r.tools.byName, name == "bash", slices.ContainsFunc(r.tools.all(), equalFold(name)):
+	case known, r.tools.byName, name == policy.ToolBash, slices.ContainsFunc(r.tools.all(), equalFold(string(name))):
 		return true
-	case name == "write" || name == "edit":
-		return layers.DeniesTool("write") && layers.DeniesTool("edit") // the workspace is then read-only
-	case name == "webfetch" || name == "websearch":
+	case name == policy.ToolWrite || name == policy.ToolEdit:
+		return layers.DeniesTool(policy.ToolWrite) && layers.DeniesTool(policy.ToolEdit) // the workspace is then read-only
+	case name == policy.ToolWebFetch || name == policy.ToolWebSearch:
 		return !r.Known() && !r.networkIsOpen() // it has no vendor to ask
 	}
 	return false
 }
-

@@ -27,7 +27,7 @@ type change struct {
 }
 
 // settle sorts what the run changed: to the host, to the project's memory, or to be held.
-func (s settings) settle(hold func(string, []byte) error) error {
+func (s settings) settle(hold func(host string, before, wanted []byte) error) error {
 	if s.inside.stamp() == s.seeded {
 		return nil
 	}
@@ -35,25 +35,30 @@ func (s settings) settle(hold func(string, []byte) error) error {
 	if err != nil || final == nil || bytes.Equal(final, s.seed) {
 		return err
 	}
+	// Held against the host's file as it is by then, with the harmless changes in it.
+	holdVersion := func(path string, wanted []byte) error {
+		current, err := onHost(path).read()
+		return errors.Join(err, hold(path, current, wanted))
+	}
 	before, errBefore := config.Parse(s.Path, s.seed)
 	after, errAfter := config.Parse(s.Path, final)
 	if errBefore != nil || errAfter != nil { // not settings, but text or a script
 		if s.Held != nil {
 			return nil
 		}
-		return hold(s.Host, final)
+		return holdVersion(s.Host, final)
 	}
 	harmless, remembered := changes(before, after, s.Harmless), changes(before, after, s.Remembered)
 	err = errors.Join(edit(s.Host, harmless, saveSettings), edit(s.Memory, remembered, saveOnHost))
 	if s.Held != nil {
-		return errors.Join(err, edit(s.Host, changes(before, after, s.Held), hold))
+		return errors.Join(err, edit(s.Host, changes(before, after, s.Held), holdVersion))
 	}
 	for _, keys := range slices.Concat(s.Harmless, s.Remembered) {
 		remove(before, keys)
 		remove(after, keys)
 	}
 	if !reflect.DeepEqual(before, after) {
-		err = errors.Join(err, hold(s.Host, final))
+		err = errors.Join(err, holdVersion(s.Host, final))
 	}
 	return err
 }

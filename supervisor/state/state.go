@@ -22,7 +22,7 @@ type Config struct {
 	// Open opens a path inside the run, and follows no symlink.
 	Open func(path string, flags int, mode fs.FileMode) (*os.File, error)
 	// Hold keeps a version of a host file for the person to accept.
-	Hold func(host string, content []byte) error
+	Hold func(host string, before, wanted []byte) error
 }
 
 // Sync follows one run's copies.
@@ -30,7 +30,7 @@ type Sync struct {
 	logins   []*login
 	settings []settings
 	folders  folders
-	hold     func(string, []byte) error
+	hold     func(string, []byte, []byte) error
 
 	stop    chan struct{}
 	polling sync.WaitGroup
