@@ -19,6 +19,7 @@ func commands() []command {
 		{name: "learn", args: "[RUN]", summary: "Print the tightest policy that allows what a run did", run: runLearn},
 		{name: overlay.CleanCommand, rights: inRun, run: runCleanOverlay},
 		{name: updateCommand, run: runCheckUpdate},
+		{name: "hook", rights: inRun, run: runHook},
 		{name: "help", summary: "Show this text", run: runHelp},
 		{name: "version", summary: "Show the version", run: runVersion},
 	}
