@@ -67,6 +67,9 @@ func (p Pattern) String() string { return p.text }
 // IsAny reports whether the entry is "*" or "*:PORT".
 func (p Pattern) IsAny() bool { return p.name == "" && p.suffix == "" && !p.prefix.IsValid() }
 
+// HasPort reports whether the entry is for one port.
+func (p Pattern) HasPort() bool { return p.port != 0 }
+
 // Matches reports whether the entry covers the target. Names match whole labels.
 func (p Pattern) Matches(t Target) bool {
 	switch {

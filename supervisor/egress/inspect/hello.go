@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"bufio"
 	"encoding/binary"
 	"io"
 
@@ -9,6 +10,7 @@ import (
 
 // From RFC 8446 and RFC 6066.
 const (
+	recordAlert         = 21
 	recordHandshake     = 22
 	recordHeader        = 5
 	handshakeHeader     = 4
@@ -19,6 +21,20 @@ const (
 )
 
 const errBadHello = MalformedError("its TLS hello is malformed")
+
+// StartsTLS tells TLS from protocols that start with a length. It ignores the version, and counts the
+// alerts and empty records that some servers skip before a hello.
+func StartsTLS(in *bufio.Reader) bool {
+	if first, _ := in.Peek(1); len(first) == 0 || first[0] != recordHandshake && first[0] != recordAlert {
+		return false
+	}
+	start, err := in.Peek(recordHeader + 1)
+	if err != nil {
+		return false
+	}
+	length, next := binary.BigEndian.Uint16(start[3:]), start[recordHeader]
+	return next == typeClientHello || length == 0 && (next == recordHandshake || next == recordAlert)
+}
 
 // readHello reads a ClientHello, however it is split into records. It returns the bytes that it has
 // read, and every server name in them.

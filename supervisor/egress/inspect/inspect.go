@@ -24,7 +24,7 @@ type Visitor struct {
 // Pass copies from client to server until the client ends, or sends something that it cannot read.
 // Nothing is left buffered when it returns nil, so the caller can copy the rest.
 func Pass(server io.Writer, client io.Reader, visitor Visitor) error {
-	out := bufio.NewWriter(serverWriter{server})
+	out := bufio.NewWriter(relay.Writer{To: server})
 	p := passer{in: bufio.NewReader(flushFirst{client, out}), out: out, visitor: visitor}
 	var err error
 	for more := true; more && err == nil; {
@@ -61,23 +61,13 @@ func (f flushFirst) Read(p []byte) (int, error) {
 	return f.client.Read(p)
 }
 
-type serverWriter struct{ server io.Writer }
-
-func (w serverWriter) Write(p []byte) (int, error) {
-	size, err := w.server.Write(p)
-	if err != nil {
-		return size, relay.WriteError{Err: err}
-	}
-	return size, nil
-}
-
 // message passes one message, and reports whether one that it can read may follow.
 func (p passer) message() (more bool, err error) {
 	first, err := p.in.Peek(1)
 	if err != nil {
 		return false, err
 	}
-	if first[0] == recordHandshake {
+	if first[0] == recordHandshake || first[0] == recordAlert {
 		return false, p.hello()
 	}
 	if isWord, err := p.method(); !isWord {
@@ -116,9 +106,8 @@ func (p passer) method() (isWord bool, err error) {
 }
 
 func (p passer) hello() error {
-	start, err := p.in.Peek(2)
-	if err != nil || start[1] != 3 { // every version of TLS says 3 here
-		return err
+	if !StartsTLS(p.in) {
+		return nil
 	}
 	raw, names, err := readHello(p.in)
 	if err != nil {

@@ -82,7 +82,9 @@ func readHeaders(in *bufio.Reader) (headers []Header, err error) {
 	}
 }
 
-func notToken(c byte) bool { return c <= ' ' || c > '~' || strings.IndexByte(`"(),/:;<=>?@[\]{}`, c) >= 0 }
+func notToken(c byte) bool {
+	return c <= ' ' || c > '~' || strings.IndexByte(`"(),/:;<=>?@[\]{}`, c) >= 0
+}
 
 func writeHeaders(out io.Writer, headers []Header) {
 	for _, header := range headers {

@@ -12,7 +12,8 @@ import (
 // Their last two bytes number the names. No number is used twice, as clients may keep an address.
 const (
 	firstNumber = 256 // those below are the run's own
-	maxNames    = 1<<16 - firstNumber
+	// Max is how many names a run may use.
+	Max = 1<<16 - firstNumber
 )
 
 // Table numbers names. The zero value is empty.
@@ -28,7 +29,7 @@ func (t *Table) Addresses(name string) ([]netip.Addr, bool) {
 	defer t.mu.Unlock()
 	number, known := t.numbers[name]
 	if !known {
-		if len(t.names) == maxNames {
+		if len(t.names) == Max {
 			return nil, false
 		}
 		if t.numbers == nil {

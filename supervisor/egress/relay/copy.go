@@ -3,6 +3,7 @@ package relay
 import (
 	"cmp"
 	"errors"
+	"io"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -25,15 +26,12 @@ var (
 	pipeCount atomic.Int32
 )
 
-// Copy moves bytes from src to dst until src ends. It copies while messages are small, and
-// splices once one fills the buffer.
-func Copy(dst, src Socket) error {
-	from, err := src.SyscallConn()
-	if err != nil {
-		return err
-	}
-	to, err := dst.SyscallConn()
-	if err != nil {
+// Copy moves bytes from src to dst until src ends. Between sockets it copies while messages are
+// small, and splices once one fills the buffer.
+func Copy(dst, src Stream) (err error) {
+	from, to := socket(src), socket(dst)
+	if from == nil || to == nil {
+		_, err := io.Copy(Writer{dst}, src)
 		return err
 	}
 	bulk := false
@@ -57,17 +55,23 @@ func Copy(dst, src Socket) error {
 	return cmp.Or(readErr, err)
 }
 
-func copyOnce(dst Socket, src int) (int, error) {
+func socket(stream Stream) syscall.RawConn {
+	if conn, ok := stream.(syscall.Conn); ok {
+		if raw, err := conn.SyscallConn(); err == nil {
+			return raw
+		}
+	}
+	return nil
+}
+
+func copyOnce(dst Stream, src int) (int, error) {
 	buffer, _ := buffers.Get().(*[bufferSize]byte)
 	defer buffers.Put(buffer)
 	size, err := unix.Read(src, buffer[:])
 	if size <= 0 {
 		return 0, err
 	}
-	if _, err := dst.Write(buffer[:size]); err != nil {
-		return 0, WriteError{err}
-	}
-	return size, nil
+	return Writer{dst}.Write(buffer[:size])
 }
 
 func takePipe(wanted bool) (pipe, bool) {

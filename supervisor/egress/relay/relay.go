@@ -7,7 +7,6 @@ import (
 	"io"
 	"net"
 	"net/netip"
-	"syscall"
 	"time"
 )
 
@@ -17,14 +16,8 @@ type Stream interface {
 	CloseWrite() error
 }
 
-// Socket is a Stream that the kernel holds: TCP or unix.
-type Socket interface {
-	Stream
-	syscall.Conn
-}
-
 // Join copies both ways until both have ended, and closes a and b.
-func Join(a, b Socket) {
+func Join(a, b Stream) {
 	Both(a, b, func() error { return Copy(b, a) }, func() error { return Copy(a, b) })
 }
 
@@ -58,10 +51,22 @@ type WriteError struct{ Err error }
 func (e WriteError) Error() string { return e.Err.Error() }
 func (e WriteError) Unwrap() error { return e.Err }
 
+// Writer reports its failures as WriteErrors.
+type Writer struct{ To io.Writer }
+
+func (w Writer) Write(p []byte) (int, error) {
+	size, err := w.To.Write(p)
+	if err != nil {
+		return size, WriteError{err}
+	}
+	return size, nil
+}
+
 // Reset closes a connection so that its peer sees an error.
 func Reset(conn net.Conn) {
 	if wrapper, ok := conn.(interface{ NetConn() net.Conn }); ok {
-		conn = wrapper.NetConn()
+		Reset(wrapper.NetConn())
+		return
 	}
 	if tcp, ok := conn.(*net.TCPConn); ok {
 		_ = tcp.SetLinger(0) // fails only if it is closed already
