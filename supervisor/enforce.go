@@ -20,6 +20,7 @@ func (r *run) changeChain() gate.Handler {
 	for _, wrap := range slices.Backward([]func(gate.Handler) gate.Handler{
 		r.recordRefusals,
 		r.judgeChanges,
+		r.held.Middleware,
 	}) {
 		handler = wrap(handler)
 	}

@@ -12,6 +12,7 @@ import (
 	"ack-run/sandbox"
 	"ack-run/sandbox/privilege"
 	"ack-run/supervisor/gate"
+	"ack-run/supervisor/held"
 	"ack-run/supervisor/record"
 	"ack-run/supervisor/terminal"
 	"ack-run/supervisor/trace"
@@ -29,6 +30,7 @@ type run struct {
 	box      *sandbox.Sandbox
 	tracer   *trace.Tracer
 	gate     *gate.Gate
+	held     *held.Guard
 
 	mountPoints []string
 	guards      []int // descriptors that init must hold until the run is dead
@@ -49,7 +51,7 @@ func Run(plan policy.Plan, caller privilege.Caller, say func(line string)) (stat
 	} else {
 		status = sandbox.StatusFailed
 	}
-	return status, errors.Join(err, r.finish(status))
+	return status, errors.Join(err, r.finish(status), r.reviewHeld())
 }
 
 // start fails closed: the harness starts in the last step, when every layer stands.
@@ -60,6 +62,7 @@ func (r *run) start() error {
 		r.prepare,
 		r.build, // init builds the file system during the next steps
 		r.startTracer,
+		r.startHeld,
 		r.catchSignals,
 		r.awaitBuild,
 		r.guardNames,

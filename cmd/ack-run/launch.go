@@ -62,6 +62,10 @@ func (c *call) launch() error {
 	if err != nil {
 		return err
 	}
+	// First, as a killed run may have left a persona behind.
+	if _, err := recoverHeld(site.Places); err != nil {
+		warn("%v", err)
+	}
 	composition, err := c.compose(site, line)
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 
@@ -21,7 +22,8 @@ func runRecover(c *call) error {
 		printRow(os.Stdout, "Restored "+outcome.Path)
 		mentionEdit(outcome)
 	}
-	if err == nil && len(outcomes) == 0 {
+	crashed, failure := recoverHeld(site.Places)
+	if err = errors.Join(err, failure); err == nil && len(outcomes) == 0 && !crashed {
 		fmt.Println("No backups to recover")
 	}
 	return err

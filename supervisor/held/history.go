@@ -55,8 +55,11 @@ func (h *history) note(dir string) {
 	if exists(dir + "/HEAD") {
 		ctx, cancel := context.WithTimeout(context.Background(), gitTimeout)
 		defer cancel()
-		out, _ := h.git(ctx, dir, "show-ref", "--head", "--hash").Output()
-		h.tips[id] = strings.Fields(string(out))
+		var out bytes.Buffer
+		cmd := h.git(ctx, dir, "show-ref", "--head", "--hash")
+		if cmd.Stdout = &out; start(cmd) == nil && cmd.Wait() == nil {
+			h.tips[id] = strings.Fields(out.String())
+		}
 	}
 }
 
@@ -79,6 +82,13 @@ func (h *history) git(ctx context.Context, dir string, args ...string) *exec.Cmd
 		"GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=",
 	}
 	return cmd
+}
+
+// start forks from an ordinary thread. The gate's have signals blocked and a capability raised.
+func start(cmd *exec.Cmd) error {
+	started := make(chan error)
+	go func() { started <- cmd.Start() }()
+	return <-started
 }
 
 // has reports whether a commit that existed at launch has this content at this path.

@@ -48,7 +48,7 @@ func startObjects(cmd *exec.Cmd) (*objects, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &objects{cmd, request, bufio.NewReader(answer), map[nameInTree]treeEntry{}}, cmd.Start()
+	return &objects{cmd, request, bufio.NewReader(answer), map[nameInTree]treeEntry{}}, start(cmd)
 }
 
 func (o *objects) close() {

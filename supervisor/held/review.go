@@ -3,15 +3,16 @@ package held
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/rogpeppe/go-internal/diff"
+	"golang.org/x/sys/unix"
 
 	"ack-run/overlay/gitconfig"
 	"ack-run/policy"
@@ -117,40 +118,42 @@ func Accept(run record.Run, item *Item) error {
 // Discard forgets a held change.
 func Discard(run record.Run, item *Item) error { return storeOf(run.Dir).remove(item.Path) }
 
-// Review tells the person what a finished run holds. Given a terminal to read from, it shows each change and asks.
-func Review(run record.Run, terminal io.Reader, out io.Writer) error {
+// Review tells the person what a finished run holds. If it may, and they are at the terminal, it shows
+// each change and asks.
+func Review(run record.Run, out *os.File, mayAsk bool) error {
 	items, err := List(run)
-	var (
-		answers = bufio.NewScanner(cmp.Or[io.Reader](terminal, strings.NewReader("")))
-		waiting int
-	)
+	ask, waiting := mayAsk && isForeground(os.Stdin) && isForeground(out), false
 	for _, item := range items {
-		show := out
-		if terminal == nil {
-			show = io.Discard
+		show := io.Discard
+		if ask {
+			show = out
 		}
-		if failure := item.Show(show); failure != nil {
+		switch failure := item.Show(show); {
+		case failure != nil:
 			fmt.Fprintln(out, "ack-run: warning:", policy.Printable(failure.Error()))
+		case !ask:
+			fmt.Fprintf(out, "ack-run: held back the run's change to %q\n", item.Path)
+		case confirm(out, item.Path):
+			err = errors.Join(err, Accept(run, item))
 			continue
 		}
-		if terminal == nil {
-			fmt.Fprintf(out, "ack-run: held back the run's change to %q\n", item.Path)
-		} else {
-			fmt.Fprintf(out, "ack-run: %q can run programs outside the sandbox. Keep this change? [y/N] ", item.Path)
-		}
-		if answers.Scan() && isYes(answers.Text()) {
-			err = errors.Join(err, Accept(run, item))
-		} else {
-			waiting++
-		}
+		waiting = true
 	}
-	if waiting > 0 {
+	if waiting {
 		fmt.Fprintf(out, "ack-run: \"ack-run accept %s --list\" shows what is held; without --list it makes the changes\n", run.ID)
 	}
 	return err
 }
 
-func isYes(answer string) bool {
-	answer = strings.ToLower(strings.TrimSpace(answer))
-	return answer == "y" || answer == "yes"
+func isForeground(terminal *os.File) bool {
+	group, err := unix.IoctlGetInt(int(terminal.Fd()), unix.TIOCGPGRP)
+	return err == nil && group == unix.Getpgrp()
+}
+
+// confirm discards what was typed before the question, which the run can have made the terminal send.
+func confirm(out io.Writer, path string) bool {
+	_ = unix.IoctlSetInt(unix.Stdin, unix.TCFLSH, unix.TCIFLUSH)
+	fmt.Fprintf(out, "ack-run: %q can run programs outside the sandbox. Keep this change? [y/N] ", path)
+	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+	return slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer)))
 }

@@ -1,0 +1,90 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"ack-run/policy"
+	"ack-run/supervisor/held"
+	"ack-run/supervisor/record"
+)
+
+func runAccept(c *call) error {
+	list := c.flags.Bool("list", false, "show the held changes, and make none")
+	discard := c.flags.Bool("discard", false, "forget the held changes")
+	words, err := c.parse(0, anyNumber)
+	if err != nil {
+		return err
+	}
+	if *list && *discard {
+		return c.usageErrorf("--list and --discard exclude each other")
+	}
+	places, err := c.places()
+	if err != nil {
+		return err
+	}
+	run, items, err := chooseHeld(places, words)
+	if len(items) == 0 && err == nil {
+		say("run %s holds no change", run.ID)
+	}
+	for _, item := range items {
+		if *discard {
+			err = errors.Join(err, held.Discard(run, item))
+			continue
+		}
+		failure := item.Show(os.Stdout)
+		if failure == nil && !*list {
+			if failure = held.Accept(run, item); failure == nil {
+				say("accepted the change to %q", item.Path)
+			}
+		}
+		err = errors.Join(err, failure)
+	}
+	return err
+}
+
+// chooseHeld reads "[RUN] [PATH...]".
+func chooseHeld(places policy.Places, words []string) (record.Run, []*held.Item, error) {
+	run, err := record.Find(places, "")
+	if len(words) > 0 {
+		if named, failure := record.Find(places, words[0]); !errors.Is(failure, record.ErrNoRun) {
+			run, err, words = named, failure, words[1:]
+		}
+	}
+	if err != nil {
+		return run, nil, err
+	}
+	if run.Live() {
+		return run, nil, withHint(fmt.Errorf("run %s is still going", run.ID), "its changes can be accepted once it has ended")
+	}
+	_, recovery := held.Recover(places)
+	items, err := held.List(run)
+	err = errors.Join(recovery, err)
+	if len(words) == 0 {
+		return run, items, err
+	}
+	var chosen []*held.Item
+	for _, word := range words {
+		path, _ := filepath.Abs(word)
+		under := held.Under(items, path)
+		if len(under) == 0 {
+			return run, nil, withHint(fmt.Errorf("%q is neither a run nor a path that run %s holds", word, run.ID),
+				`"ack-run accept --list" shows what is held`)
+		}
+		chosen = append(chosen, slices.DeleteFunc(under, func(item *held.Item) bool { return slices.Contains(chosen, item) })...)
+	}
+	return run, chosen, err
+}
+
+// recoverHeld does for killed runs what their exit would have done, and reports whether there were any.
+func recoverHeld(places policy.Places) (bool, error) {
+	runs, err := held.Recover(places)
+	for _, run := range runs {
+		say("run %s was killed; the files that it had planted are now put back", run.ID)
+		err = errors.Join(err, held.Review(run, os.Stderr, true))
+	}
+	return len(runs) > 0, err
+}
