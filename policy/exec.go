@@ -130,8 +130,14 @@ func (j *Judge) isLaunch(calls []command.Call) bool {
 	launch := &j.plan.Command
 	return len(launch.Args) > 0 && slices.ContainsFunc(calls, func(call command.Call) bool {
 		return slices.Equal(call.Args, launch.Args[1:]) &&
-			(call.Program == launch.Path || j.plan.Adapted && path.Base(call.Program) == path.Base(launch.Path))
+			(call.Program == launch.Path || j.plan.Adapted && runs(call, path.Base(launch.Path)))
 	})
+}
+
+// runs reports whether call is of the program with this path or name. A script in the current folder
+// that merely has the name is not.
+func runs(call command.Call, program string) bool {
+	return call.Program == program || path.IsAbs(call.Program) && path.Base(call.Program) == program
 }
 
 // StartsHelperTree reports whether e starts a helper that may start other programs in turn.
@@ -146,8 +152,7 @@ func (j *Judge) helper(e Exec, calls []command.Call) *Helper {
 	}
 	for i, helper := range j.plan.Helpers {
 		for _, call := range calls {
-			named := call.Program == helper.Program || path.Base(call.Program) == helper.Program
-			if named && (helper.Args == nil || slices.Equal(call.Args, helper.Args)) {
+			if runs(call, helper.Program) && (helper.Args == nil || slices.Equal(call.Args, helper.Args)) {
 				return &j.plan.Helpers[i]
 			}
 		}

@@ -53,6 +53,14 @@ func (j *Judge) ProtectedTree(path string) string {
 	case m.Kind == MountTemp:
 		return ""
 	}
+	return topFolder(path)
+}
+
+// topFolder is "/usr" for "/usr/bin/ls", and "" for a path that is not absolute.
+func topFolder(path string) string {
+	if !strings.HasPrefix(path, "/") {
+		return ""
+	}
 	return path[:componentEnd(path, 1)]
 }
 
@@ -72,7 +80,7 @@ func isSystem(path string) bool {
 	if strings.HasPrefix(path, "/usr/src/") || strings.HasPrefix(path, "/usr/local/src/") {
 		return false
 	}
-	switch path[:componentEnd(path, 1)] {
+	switch topFolder(path) {
 	case "/", "/bin", "/boot", "/dev", "/efi", "/etc", "/gnu", "/lib", "/lib32", "/lib64", "/libx32",
 		"/nix", "/proc", "/sbin", "/snap", "/sys", "/usr":
 		return true

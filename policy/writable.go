@@ -88,12 +88,16 @@ func (r *pathRules) frozenAt(s subject, op Op) verdict {
 		v.layer = layerRoot
 		return v
 	}
-	v := r.persona.frozen(s, op, r.places.inProject(s.path) || r.grantAt(s.path) == nil)
+	granted := !r.places.inProject(s.path) && r.grantAt(s.path) != nil
+	if granted && !r.shows(s) {
+		return verdict{cause: causeNotAllowed}
+	}
+	v := r.persona.frozen(s, op, !granted)
 	if !v.refuses() {
 		return v
 	}
 	needed := 1
-	if v.cause == causeReadOnly && r.places.inProject(s.path) {
+	if v.cause == causeReadOnly && !granted {
 		needed = r.persona.read.depth(s)
 	}
 	if r.flags.allow.depth(s) >= needed || op == OpMkdir && r.flags.allow.leadsTo(s) {

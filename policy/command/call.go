@@ -71,6 +71,8 @@ type launcher struct {
 	valued string // options that take the next argument
 	inline string // short options with which no file is run
 	module string // an option whose value names the program
+
+	searches bool // a bare name is a command, and not a file in the current folder
 }
 
 func launcherNamed(name string) (launcher, bool) {
@@ -86,11 +88,11 @@ func launcherNamed(name string) (launcher, bool) {
 	case "php":
 		return launcher{valued: "-d -c", inline: "rl"}, true
 	case "busybox", "toybox":
-		return launcher{}, true
+		return launcher{searches: true}, true
 	case "env":
-		return launcher{valued: "-u --unset -a --argv0", inline: "C"}, true // after -C, paths mean something else
+		return launcher{valued: "-u --unset -a --argv0", inline: "C", searches: true}, true // after -C, paths mean something else
 	case "sudo", "doas":
-		return launcher{valued: "-u --user -g --group -p --prompt -C", inline: "lDe"}, true
+		return launcher{valued: "-u --user -g --group -p --prompt -C", inline: "lDe", searches: true}, true
 	}
 	return launcher{}, false
 }
@@ -114,6 +116,8 @@ func (c Call) launched() (Call, bool) {
 		case strings.HasPrefix(arg, "--"), (name == "env" || name == "sudo") && arg != "" && arg[0] != '-' && strings.Contains(arg, "="):
 		case strings.HasPrefix(arg, "-"):
 			ok = !strings.ContainsAny(arg, l.inline)
+		case !l.searches && !strings.Contains(arg, "/") && (i == 0 || c.Args[i-1] != l.module):
+			return Call{"./" + arg, c.Args[i+1:]}, true
 		default:
 			return Call{arg, c.Args[i+1:]}, true
 		}

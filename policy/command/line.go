@@ -6,6 +6,9 @@ import (
 	"unicode/utf8"
 )
 
+// maxAliased is how many leading operands may be an alias: the sub-commands, and stray values before them.
+const maxAliased = 8
+
 // line is a call's arguments, sorted into options and operands.
 type line struct {
 	grammar  grammar
@@ -121,13 +124,13 @@ func (l *line) add(o option, g given) {
 	l.options = append(l.options, g)
 }
 
-// applyAliases gives the first two operands their usual names.
+// applyAliases gives sub-commands and the words after them their usual names.
 func (l *line) applyAliases() {
 	for entry := range strings.FieldsSeq(l.grammar.aliases) {
 		names := strings.Split(entry, "|")
 		for _, name := range names[1:] {
 			words := strings.Split(name, "+")
-			for at := 0; at < 2 && at+len(words) <= len(l.operands); at++ {
+			for at := 0; at < maxAliased && at+len(words) <= len(l.operands); at++ {
 				if slices.EqualFunc(l.operands[at:at+len(words)], words, func(o operand, word string) bool { return o.text == word }) {
 					l.operands = slices.Replace(l.operands, at, at+len(words), operand{names[0], l.operands[at].maybeValue})
 				}
