@@ -11,6 +11,7 @@ import (
 	"ack-run/policy"
 	"ack-run/sandbox"
 	"ack-run/sandbox/privilege"
+	"ack-run/supervisor/egress"
 	"ack-run/supervisor/gate"
 	"ack-run/supervisor/held"
 	"ack-run/supervisor/record"
@@ -28,6 +29,7 @@ type run struct {
 	log      *record.Log
 	terminal *terminal.Terminal
 	box      *sandbox.Sandbox
+	network  *egress.Egress
 	tracer   *trace.Tracer
 	gate     *gate.Gate
 	held     *held.Guard
@@ -60,8 +62,10 @@ func (r *run) start() error {
 		r.findTerminal,
 		r.startSandbox, // early, as init takes a while to start
 		r.prepare,
+		r.prepareNetwork,
 		r.build, // init builds the file system during the next steps
 		r.startTracer,
+		r.startNetwork,
 		r.startHeld,
 		r.catchSignals,
 		r.awaitBuild,

@@ -13,6 +13,7 @@ func commands() []command {
 		{name: "build", args: "STACK", summary: "Check a stack and write its profile", run: runBuild},
 		{name: "ps", args: "[--all]", summary: "List the runs that are under way", run: runPs},
 		{name: "stop", args: "[RUN]", summary: "End a run", run: runStop},
+		{name: "allow", args: "[RUN] HOST", summary: "Open a host for a run that is under way", run: runAllow},
 		{name: "log", args: "[RUN] [--json] [--follow] [--verify]", summary: "Show what a run did, event by event", run: runLog},
 		{name: "report", args: "[RUN] [--html FILE]", summary: "Sum a run up by step", run: runReport},
 		{name: "learn", args: "[RUN]", summary: "Print the tightest policy that allows what a run did", run: runLearn},

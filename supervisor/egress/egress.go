@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -22,8 +21,7 @@ import (
 type Config struct {
 	Cgroup    *os.File
 	InNetwork func(work func() error) error // as root in the run's network namespace, until Close
-	Listen    func(name string) (net.Listener, error)
-	RunDir    string // the run's folder on the host
+	RunDir    string                        // the run's folder on the host
 	IsHarness func(pid int) bool
 	Emit      policy.Sink
 }

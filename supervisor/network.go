@@ -1,0 +1,20 @@
+package supervisor
+
+import "ack-run/supervisor/egress"
+
+func (r *run) prepareNetwork() (err error) {
+	r.network, err = egress.Prepare(&r.plan, r.caller.Env)
+	return err
+}
+
+func (r *run) startNetwork() error {
+	err := r.network.Start(egress.Config{
+		Cgroup: r.box.Cgroup(), InNetwork: r.box.InNetwork, RunDir: r.log.Dir(),
+		IsHarness: r.isHarness, Emit: r.emit,
+	})
+	if err != nil {
+		return withDoctor(err)
+	}
+	r.later(r.network.Close)
+	return nil
+}
