@@ -1,0 +1,60 @@
+package main
+
+import (
+	"fmt"
+	"os/exec"
+
+	"ack-run/overlay"
+	"ack-run/policy"
+	"ack-run/sandbox/privilege"
+	"ack-run/supervisor"
+)
+
+func runDoctor(c *call) error {
+	if _, err := c.parse(0, 0); err != nil {
+		return err
+	}
+	if err := privilege.Lower(c.caller); err != nil {
+		return err
+	}
+	problems := 0
+	for _, finding := range append(supervisor.Probe(c.caller), c.checkInstallation()...) {
+		mark := "[!!]"
+		switch {
+		case finding.Err == nil:
+			fmt.Println("[ok]", finding.Feature)
+			continue
+		case finding.Optional:
+			mark = "[--]"
+		default:
+			problems++
+		}
+		fmt.Printf("%s %s: %s\n     fix: %s\n", mark, finding.Feature, policy.Printable(finding.Err.Error()), finding.Fix)
+	}
+	if problems > 0 {
+		return exitWith(statusFailed)
+	}
+	return nil
+}
+
+func (c *call) checkInstallation() []supervisor.Finding {
+	_, notOnPath := exec.LookPath("ack-run")
+	_, _, brokenPolicy := overlay.ReadRootPolicy(overlay.RootConfig)
+	return []supervisor.Finding{
+		{Feature: "ack-run on PATH", Err: notOnPath, Optional: true, Fix: "run `sudo make install`, or name the binary by its path"},
+		{Feature: "root's policy", Err: brokenPolicy, Fix: "correct the files in " + overlay.RootConfig + "; until then nothing launches"},
+		{Feature: "swapped files", Err: c.findOrphans(), Fix: "run `ack-run recover`"},
+	}
+}
+
+func (c *call) findOrphans() error {
+	site, err := c.site()
+	if err != nil {
+		return err
+	}
+	orphans, err := site.SwapStore().Orphans()
+	if len(orphans) > 0 {
+		return fmt.Errorf("a killed run left %q swapped", orphans)
+	}
+	return err
+}
