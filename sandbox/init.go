@@ -36,7 +36,7 @@ type initProcess struct {
 func Init() {
 	p := &initProcess{control: controlFd, stdio: []uintptr{0, 1, 2}, slave: -1}
 	if err := p.start(); err != nil {
-		failure := &Failure{Status: StatusFailed, Text: err.Error()}
+		failure := &InitError{Status: StatusFailed, Text: err.Error()}
 		errors.As(err, &failure)
 		_ = p.control.send(message{kind: kindFailed, value: failure.Status, text: failure.Text})
 		os.Exit(failure.Status)
@@ -176,7 +176,7 @@ func (p *initProcess) startHarness() (err error) {
 		Sys: &syscall.SysProcAttr{Setpgid: true, Foreground: p.Terminal != nil, Ctty: p.slave},
 	})
 	if err != nil {
-		failure := &Failure{Status: StatusNotExecutable, Text: fmt.Sprintf("start %q: %v", p.Command.Path, err)}
+		failure := &InitError{Status: StatusNotExecutable, Text: fmt.Sprintf("start %q: %v", p.Command.Path, err)}
 		if errors.Is(err, unix.ENOENT) {
 			failure.Status = StatusNotFound
 			failure.Text += " (it, or the interpreter that it names, is not visible in the sandbox)"

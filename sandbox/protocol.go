@@ -123,7 +123,7 @@ func (c control) expect(want kind) (message, error) {
 	case err != nil:
 		return m, fmt.Errorf("the sandbox's init process is gone: %w", err)
 	case m.kind == kindFailed:
-		return m, &Failure{Status: m.value, Text: m.text}
+		return m, &InitError{Status: m.value, Text: m.text}
 	case m.kind != want:
 		return m, fmt.Errorf("init sent message %d in place of %d", m.kind, want)
 	}
@@ -137,10 +137,10 @@ const (
 	StatusNotFound      = 127
 )
 
-// Failure is init's report that the run could not start.
-type Failure struct {
+// InitError is init's report that the run could not start.
+type InitError struct {
 	Status int
 	Text   string
 }
 
-func (f *Failure) Error() string { return f.Text }
+func (f *InitError) Error() string { return f.Text }

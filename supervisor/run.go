@@ -48,7 +48,7 @@ func Run(plan policy.Plan, caller privilege.Caller, say func(line string)) (stat
 	r := &run{plan: plan, caller: caller, say: say}
 	if err = r.start(); err == nil {
 		status, err = r.wait()
-	} else if failure, ok := errors.AsType[*sandbox.Failure](err); ok {
+	} else if failure, ok := errors.AsType[*sandbox.InitError](err); ok {
 		status = failure.Status
 	} else {
 		status = sandbox.StatusFailed
@@ -168,7 +168,7 @@ func (r *run) finish(status int) error {
 
 func withDoctor(err error) error {
 	_, hinted := errors.AsType[*policy.HintError](err)
-	failure, _ := errors.AsType[*sandbox.Failure](err)
+	failure, _ := errors.AsType[*sandbox.InitError](err)
 	if err == nil || hinted || failure != nil && failure.Status != sandbox.StatusFailed {
 		return err
 	}

@@ -30,13 +30,14 @@ func Apply(c *Change) error {
 		return unix.Linkat(at.Dir, at.Name, to.Dir, to.written(), 0)
 	case policy.OpSymlink:
 		return unix.Symlinkat(c.Target, at.Dir, at.written())
+	default:
+		held, err := unix.Openat(at.Dir, at.Name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+		if err != nil {
+			return err
+		}
+		defer unix.Close(held)
+		return alter(c, held)
 	}
-	held, err := unix.Openat(at.Dir, at.Name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(held)
-	return alter(c, held)
 }
 
 // written is the name with its trailing slash, which makes the kernel insist on a folder.
@@ -55,9 +56,10 @@ func create(c *Change) (err error) {
 		return unix.Mkdirat(c.At.Dir, c.At.Name, c.Mode)
 	case policy.OpMknod:
 		return unix.Mknodat(c.At.Dir, c.At.written(), c.Mode&^(unix.S_ISUID|unix.S_ISGID), 0)
+	default:
+		c.Opened, err = unix.Openat(c.At.Dir, c.At.Name, c.Flags|ownFlags, c.Mode)
+		return err
 	}
-	c.Opened, err = unix.Openat(c.At.Dir, c.At.Name, c.Flags|ownFlags, c.Mode)
-	return err
 }
 
 func openExisting(c *Change) (err error) {

@@ -50,11 +50,12 @@ func (d *decoder) name(i int) operand { return operand{dir: unix.AT_FDCWD, path:
 // nameAt is a directory descriptor followed by a path.
 func (d *decoder) nameAt(i int) operand { return operand{dir: d.int(i), path: d.text(i + 1)} }
 
-func (d *decoder) descriptor(i int) operand {
-	if d.int(i) < 0 {
+// descriptor is the first argument of a call that takes no path.
+func (d *decoder) descriptor() operand {
+	if d.int(0) < 0 {
 		d.fail(unix.EBADF)
 	}
-	return operand{dir: d.int(i), byDescriptor: true}
+	return operand{dir: d.int(0), byDescriptor: true}
 }
 
 func (o operand) followed() operand { return o.with(0) }
@@ -88,7 +89,7 @@ func (d *decoder) decode(number int32) request {
 	case unix.SYS_MKNODAT:
 		return withMode(policy.OpMknod, d.nameAt(0), d.mode(2))
 	case unix.SYS_FCHMOD:
-		return withMode(policy.OpChmod, d.descriptor(0), d.mode(1))
+		return withMode(policy.OpChmod, d.descriptor(), d.mode(1))
 	case unix.SYS_FCHMODAT:
 		return withMode(policy.OpChmod, d.nameAt(0).followed(), d.mode(2))
 	}

@@ -24,7 +24,12 @@ func screen(c *Change) error {
 		return screenOpen(c)
 	case policy.OpMkdir, policy.OpMknod, policy.OpSymlink:
 		return when(c.At.Exists, unix.EEXIST)
+	default:
+		return screenExisting(c)
 	}
+}
+
+func screenExisting(c *Change) error {
 	switch {
 	case c.Op == policy.OpRename && (c.At.dots || c.To.dots):
 		return unix.EBUSY

@@ -22,7 +22,7 @@ func (d *decoder) decodeTouch(number int32) request {
 	case unix.SYS_UTIMENSAT:
 		return setTimes(d.nameAt(0).with(d.int(3)), d.times(2, 1))
 	case unix.SYS_FCHOWN:
-		return chown(d.descriptor(0), d.int(1), d.int(2))
+		return chown(d.descriptor(), d.int(1), d.int(2))
 	case unix.SYS_FCHOWNAT:
 		return chown(d.nameAt(0).with(d.int(4)), d.int(2), d.int(3))
 	case unix.SYS_SETXATTR:
@@ -30,13 +30,13 @@ func (d *decoder) decodeTouch(number int32) request {
 	case unix.SYS_LSETXATTR:
 		return d.setAttribute(d.name(0).with(link))
 	case unix.SYS_FSETXATTR:
-		return d.setAttribute(d.descriptor(0))
+		return d.setAttribute(d.descriptor())
 	case unix.SYS_REMOVEXATTR:
 		return d.removeAttribute(d.name(0).followed())
 	case unix.SYS_LREMOVEXATTR:
 		return d.removeAttribute(d.name(0).with(link))
 	case unix.SYS_FREMOVEXATTR:
-		return d.removeAttribute(d.descriptor(0))
+		return d.removeAttribute(d.descriptor())
 	}
 	return d.decodeLegacy(number)
 }
