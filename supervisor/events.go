@@ -18,6 +18,7 @@ func (r *run) emit(event policy.Event) {
 		event.Time = time.Now()
 	}
 	r.log.Append(event)
+	r.notices.Observe(event)
 }
 
 // isHarness reports whether a thread belongs to the harness's own process.

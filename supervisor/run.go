@@ -14,6 +14,7 @@ import (
 	"ack-run/supervisor/egress"
 	"ack-run/supervisor/gate"
 	"ack-run/supervisor/held"
+	"ack-run/supervisor/notice"
 	"ack-run/supervisor/record"
 	"ack-run/supervisor/terminal"
 	"ack-run/supervisor/trace"
@@ -33,6 +34,7 @@ type run struct {
 	tracer   *trace.Tracer
 	gate     *gate.Gate
 	held     *held.Guard
+	notices  *notice.Queue
 
 	mountPoints []string
 	guards      []int // descriptors that init must hold until the run is dead
@@ -61,6 +63,7 @@ func (r *run) start() error {
 	for _, step := range []func() error{
 		r.findTerminal,
 		r.startSandbox, // early, as init takes a while to start
+		r.prepareHarness,
 		r.prepare,
 		r.prepareNetwork,
 		r.build, // init builds the file system during the next steps
@@ -70,6 +73,7 @@ func (r *run) start() error {
 		r.catchSignals,
 		r.awaitBuild,
 		r.guardNames,
+		r.serveHarness,
 		r.launch,
 	} {
 		if err := step(); err != nil {

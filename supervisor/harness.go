@@ -1,0 +1,55 @@
+package supervisor
+
+import (
+	"fmt"
+	"os"
+
+	"golang.org/x/term"
+
+	"ack-run/policy"
+	"ack-run/supervisor/held"
+	"ack-run/supervisor/notice"
+	"ack-run/supervisor/state"
+)
+
+// prepareHarness comes before the first event, and before the file system is built.
+func (r *run) prepareHarness() error {
+	r.notices = notice.NewQueue()
+	if !r.plan.Adapted {
+		r.notices = notice.NewPrinter(r.sayDuringRun)
+	}
+	return state.Prepare(r.plan)
+}
+
+// sayDuringRun allows for a terminal in raw mode, where a new line does not start at the left.
+func (r *run) sayDuringRun(line string) {
+	r.say(line)
+	if r.terminal.Interactive() && term.IsTerminal(int(os.Stderr.Fd())) {
+		fmt.Fprint(os.Stderr, "\r")
+	}
+}
+
+// serveHarness keeps an adapted harness's login in step with the host's, and answers its hooks.
+func (r *run) serveHarness() error {
+	if !r.plan.Adapted {
+		return nil
+	}
+	copies, err := state.Start(state.Config{Plan: r.plan, Open: r.box.Open, Hold: func(host string, before, wanted []byte) error {
+		return held.Keep(r.log.Dir(), host, before, wanted)
+	}})
+	if err != nil {
+		return err
+	}
+	r.later(copies.Close)
+	listener, err := r.box.Listen(policy.HookSocket)
+	if err != nil {
+		return err
+	}
+	r.later(notice.Serve(notice.Config{Listener: listener, Queue: r.notices, Steps: r.tracer, Kinship: r.kinship}).Close)
+	return nil
+}
+
+func (r *run) kinship(pid int) (isHarness, isChild bool) {
+	process, _ := r.tracer.Process(pid)
+	return process.IsHarness, process.ParentIsHarness
+}
