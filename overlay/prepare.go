@@ -82,11 +82,16 @@ func (s *Site) flagLayer(access policy.Policy) policy.Policy {
 }
 
 // showPersona makes AGENT_PERSONA_PATH readable inside, for the scripts that a persona keeps there.
+// Its settings, which may hold a server's secrets, stay out.
 func (s *Site) showPersona(c *Composition, plan *policy.Plan) {
 	dir := c.Folder.Real
-	if filepath.IsAbs(dir) && !policy.Within(dir, s.Places.Workspace) && !policy.Within(s.Places.Workspace, dir) &&
-		!policy.Within(s.Places.Home, dir) {
-		plan.Mounts = append(plan.Mounts, policy.Mount{Kind: policy.MountReadOnly, Path: dir})
+	if !filepath.IsAbs(dir) || policy.Within(dir, s.Places.Workspace) || policy.Within(s.Places.Workspace, dir) ||
+		policy.Within(s.Places.Home, dir) {
+		return
+	}
+	plan.Mounts = append(plan.Mounts, policy.Mount{Kind: policy.MountReadOnly, Path: dir})
+	if policy.Within(c.Settings, dir) {
+		plan.Mounts = append(plan.Mounts, policy.Mount{Kind: policy.MountHidden, Path: c.Settings})
 	}
 }
 

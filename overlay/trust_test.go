@@ -43,7 +43,7 @@ func TestWhatNeedsTrust(t *testing.T) {
 		{"s", files{
 			"~/.config/ack-run/catalog/stacks/s/stack.yaml": "name: s\nrecipes: [r]",
 			"catalog/recipes/r/recipe.yaml":                 "name: r\nenv: {ANTHROPIC_BASE_URL: 'http://a.test'}",
-		}, "ANTHROPIC_BASE_URL=http://a.test"},
+		}, `"ANTHROPIC_BASE_URL": http://a.test`},
 	} {
 		f := newFixture(t, locked)
 		f.write(test.content)
@@ -54,6 +54,15 @@ func TestWhatNeedsTrust(t *testing.T) {
 			wantText(t, review.Asks, test.asks)
 		}
 	}
+}
+
+func TestAReviewShowsNoSecretOfTheCallers(t *testing.T) {
+	f := newFixture(t, persona(`{"include": [{"persona": "mine"}]}`))
+	f.write(files{
+		"~/.personas/mine/AGENTS.md":    "",
+		"~/.personas/mine/persona.json": `{"mcpServers": {"db": {"command": "db", "env": {"KEY": "s3cret"}}}}`,
+	})
+	wantText(t, f.compose("sh", "p").Review.Asks, `^\[the server "db" of \S+/mine/persona.json\]$`)
 }
 
 func wideFiles() files {

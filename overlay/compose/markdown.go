@@ -28,7 +28,7 @@ type expander struct {
 	persona         *Persona
 	instructionFile string
 	out             strings.Builder
-	includes        int
+	includes, bytes int
 }
 
 // expand returns a file's text with its includes and the persona's name filled in.
@@ -37,11 +37,18 @@ func (l *Library) expand(root source.Root, file source.File, instructionFile str
 	if err := e.writeFile(root, file, nil); err != nil {
 		return "", err
 	}
-	text := e.out.String()
-	if len(text)+strings.Count(text, nameToken)*(len(persona.Name)-len(nameToken)) > MaxTextBytes {
-		return "", fmt.Errorf("%s: %w", file.Path, errTextTooLarge)
+	text, err := persona.fillName(e.out.String())
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", file.Path, err)
 	}
-	return strings.ReplaceAll(text, nameToken, persona.Name), nil
+	return text, nil
+}
+
+func (p *Persona) fillName(text string) (string, error) {
+	if len(text)+strings.Count(text, nameToken)*(len(p.Name)-len(nameToken)) > MaxTextBytes {
+		return "", errTextTooLarge
+	}
+	return strings.ReplaceAll(text, nameToken, p.Name), nil
 }
 
 func (e *expander) writeFile(root source.Root, file source.File, outer chain) error {
@@ -52,6 +59,9 @@ func (e *expander) writeFile(root source.Root, file source.File, outer chain) er
 	text, err := file.Text()
 	if err != nil {
 		return err
+	}
+	if e.bytes += len(text); e.bytes > MaxTextBytes {
+		return errTextTooLarge
 	}
 	number, warned := 0, false
 	for line := range strings.Lines(text) {
@@ -79,9 +89,6 @@ func (e *expander) writeLine(root source.Root, line string, outer chain) (malfor
 		if object == "" {
 			before += comment
 			malformed = malformed || isInclude
-		}
-		if e.out.Len()+len(before) > MaxTextBytes {
-			return false, errTextTooLarge
 		}
 		e.out.WriteString(before)
 		if object != "" {

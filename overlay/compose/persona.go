@@ -17,6 +17,7 @@ type Persona struct {
 	Entry
 
 	Text        string
+	Settings    string // the real path of its own persona.json, if it has one
 	Instruction string // the file that Text starts from, if it has one
 	Rules       []harness.Rule
 	Skills      []harness.Asset
@@ -45,7 +46,7 @@ type Persona struct {
 	permissions   permissions
 	owners        map[part]string
 	projectHabits []string
-	fromProject   bool // the project had a say in more than text
+	projectOwners []string // the project's files and recipes that had a say in more than text
 }
 
 // part is something of which a Persona can have only one by a name.
@@ -64,6 +65,8 @@ type composer struct {
 	recipes []recipe
 	egress  []string
 
+	walked, ruleBytes int
+
 	projectInstructions ProjectInstructions
 	systemPrompt        SystemPrompt
 }
@@ -71,7 +74,7 @@ type composer struct {
 func (l *Library) newComposer(entry Entry, adapter harness.Adapter) *composer {
 	return &composer{Library: l, adapter: adapter, merged: map[string]bool{}, Persona: &Persona{
 		Entry: entry, Servers: map[string]harness.Server{}, Env: policy.Env{},
-		owners: map[part]string{}, fromProject: entry.Folder.Project,
+		owners: map[part]string{},
 	}}
 }
 

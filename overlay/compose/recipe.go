@@ -76,7 +76,9 @@ func readManifest[T any](c *composer, entry Entry, check func(T) error) (T, *doc
 	if err != nil {
 		return none, nil, err
 	}
-	c.fromProject = c.fromProject || file.Project
+	if file.Project {
+		c.projectOwners = append(c.projectOwners, entry.String())
+	}
 	doc, err := file.YAML()
 	if err != nil {
 		return none, nil, err
@@ -98,9 +100,6 @@ func (c *composer) addRecipe(name string) error {
 	})
 	if err != nil {
 		return err
-	}
-	if given.Name == "" {
-		return doc.Place(fmt.Errorf("the recipe needs the line %q", "name: "+filepath.Base(name)))
 	}
 	c.recipes = append(c.recipes, recipe{name, given.Conflicts})
 	c.egress = append(c.egress, given.Egress...)

@@ -23,7 +23,7 @@ func (l *Library) Asks(p *Persona) []string {
 	for _, path := range p.projectHabits {
 		asks = append(asks, "the habit "+path)
 	}
-	if !p.fromProject {
+	if !p.Folder.Project && len(p.projectOwners) == 0 {
 		return asks
 	}
 	own, err := l.withoutProject().counterpart(p)
@@ -62,7 +62,7 @@ func (p *Persona) beyond(base *Persona) []string {
 	for _, name := range slices.Sorted(maps.Keys(p.Servers)) {
 		if server := p.Servers[name]; enabled(server) && !reflect.DeepEqual(server, base.Servers[name]) {
 			shown, _ := json.Marshal(server) // plain data
-			asks = append(asks, fmt.Sprintf("the MCP server %q: %s", name, shown))
+			asks = append(asks, p.describe("server", name, string(shown)))
 		}
 	}
 	for _, list := range p.Defaults {
@@ -72,7 +72,7 @@ func (p *Persona) beyond(base *Persona) []string {
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.Env)) {
 		if value, given := base.Env[name]; !given || value != p.Env[name] {
-			asks = append(asks, "the variable "+policy.ShellWords(name+"="+p.Env[name]))
+			asks = append(asks, p.describe("variable", name, p.Env[name]))
 		}
 	}
 	for _, name := range p.Habits.Disable {
@@ -87,6 +87,14 @@ func (p *Persona) beyond(base *Persona) []string {
 		asks = append(asks, "its text in the place of the harness's built-in prompt")
 	}
 	return asks
+}
+
+// describe shows a value only if the project wrote it: the caller's own may be a secret.
+func (p *Persona) describe(kind, name, value string) string {
+	if owner := p.Owner(kind, name); !slices.Contains(p.projectOwners, owner) {
+		return fmt.Sprintf("the %s %q of %s", kind, name, owner)
+	}
+	return fmt.Sprintf("the %s %q: %s", kind, name, value)
 }
 
 func (d Defaults) equal(other Defaults) bool {

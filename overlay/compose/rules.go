@@ -14,24 +14,26 @@ import (
 	"ack-run/policy"
 )
 
+// maxWalked bounds all the walks of one composition together.
+const maxWalked = 2 * source.MaxFiles
+
 // walk calls visit for the file at name, or for each file below it, with the path from name on.
 // It leaves out what editors and version control put there.
-func (l *Library) walk(root source.Root, name string, visit func(below string, file source.File) error) error {
-	folders := 0
+func (c *composer) walk(root source.Root, name string, visit func(below string, file source.File) error) error {
 	var descend func(below string) error
 	descend = func(below string) error {
-		folder, err := l.reader.List(root, filepath.Join(name, below))
+		if c.walked++; c.walked > maxWalked || strings.Count(below, "/") >= document.MaxDepth {
+			return fmt.Errorf("%s has too many files and folders, or a link that leads back into it", root.Join(name))
+		}
+		folder, err := c.reader.List(root, filepath.Join(name, below))
 		if errors.Is(err, fs.ErrNotExist) {
-			file, err := l.reader.Read(root, filepath.Join(name, below))
+			file, err := c.reader.Read(root, filepath.Join(name, below))
 			if err != nil {
 				return err
 			}
 			return visit(below, file)
 		} else if err != nil {
 			return err
-		}
-		if folders++; folders > source.MaxFiles || strings.Count(below, "/") >= document.MaxDepth {
-			return fmt.Errorf("%s has too many folders, or a link that leads back into it", root.Join(name))
 		}
 		for _, child := range folder.Names {
 			if isLitter(child) {
@@ -78,8 +80,11 @@ func (c *composer) addRules(entry Entry, path string) error {
 		if err := c.claim("rule", name, entry.String()); err != nil {
 			return err
 		}
-		if rule.Body = strings.ReplaceAll(rule.Body, nameToken, c.Name); strings.TrimSpace(rule.Body) != "" {
+		if rule.Body, err = c.fillName(rule.Body); strings.TrimSpace(rule.Body) != "" {
 			c.Rules = append(c.Rules, rule)
+		}
+		if c.ruleBytes += len(rule.Body); err != nil || c.ruleBytes > MaxTextBytes {
+			return fmt.Errorf("%s: the rules come to more than %d MiB", file.Path, MaxTextBytes>>20)
 		}
 		return nil
 	})

@@ -1,6 +1,7 @@
 package compose
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -91,6 +92,7 @@ func (c *composer) addSettingsOf(entry Entry, outer chain) error {
 	if entry.Folder.Has("Persona.json") && names[0] != "Persona.json" {
 		c.warnf("%s hides the Persona.json beside it", file.Path)
 	}
+	c.Settings = cmp.Or(c.Settings, file.Real)
 	return c.addSettings(entry.Root, file, outer)
 }
 
@@ -102,7 +104,9 @@ func (c *composer) addSettings(root source.Root, file source.File, outer chain) 
 		return err
 	}
 	c.merged[file.Real] = true
-	c.fromProject = c.fromProject || file.Project
+	if file.Project {
+		c.projectOwners = append(c.projectOwners, file.Path)
+	}
 	doc, err := file.JSON()
 	if err != nil {
 		return err

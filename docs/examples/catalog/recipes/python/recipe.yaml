@@ -1,0 +1,6 @@
+name: python
+description: Conventions for Python files
+rules:
+  - rules/python-style.md
+env:
+  PYTHONDONTWRITEBYTECODE: 1

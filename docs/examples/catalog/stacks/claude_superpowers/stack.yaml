@@ -1,0 +1,4 @@
+name: claude_superpowers
+harness: claude
+recipes: [superpowers]
+instructions: identity.md

@@ -1,0 +1,4 @@
+name: omp_superpowers
+harness: omp
+recipes: [superpowers]
+instructions: identity.md
