@@ -51,7 +51,7 @@ func passes(plan *policy.Plan, name, value string) bool {
 	case strings.HasPrefix(name, "GIT_CONFIG_KEY_"):
 		return !holdsSecret(value)
 	}
-	return !isHostVariable(name) && !isSecretName(name) && !holdsSecret(value) && !strings.HasPrefix(value, "unix:")
+	return !isHostVariable(name) && !policy.IsSecretName(name) && !holdsSecret(value) && !strings.HasPrefix(value, "unix:")
 }
 
 func (b *builder) filterEnv() {

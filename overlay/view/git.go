@@ -119,7 +119,7 @@ func isGitCredential(entry gitconfig.Entry) bool {
 			return true
 		}
 	}
-	return section != "alias" && isSecretName(name) || holdsSecret(subsection) || holdsSecret(entry.Value)
+	return section != "alias" && policy.IsSecretName(name) || holdsSecret(subsection) || holdsSecret(entry.Value)
 }
 
 // needsMissingGrant reports whether a setting would fail every commit or clone for want of a key.

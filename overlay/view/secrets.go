@@ -38,31 +38,6 @@ func (b *builder) isOffLimits(path string) bool {
 		slices.ContainsFunc(b.stores, func(store string) bool { return policy.Within(path, store) || policy.Within(store, path) })
 }
 
-// isSecretName reports whether a variable or setting of this name usually holds a secret.
-func isSecretName(name string) bool {
-	words := strings.FieldsFunc(strings.ToUpper(name), func(r rune) bool { return r < 'A' || r > 'Z' })
-	if len(words) == 0 || name == "PWD" {
-		return false
-	}
-	switch words[len(words)-1] {
-	case "FILE", "DIR", "PATH", "HOME", "ENABLED", "TYPE", "MODE", "TTL", "MS", "TIMEOUT", "LIMIT":
-		return false // says where or how, not what
-	case "AUTH", "SESSION":
-		return !slices.Contains([]string{"XDG", "DESKTOP", "KDE"}, words[0])
-	}
-	return slices.ContainsFunc(words, func(word string) bool {
-		switch word {
-		case "KEY", "KEYS", "PASS", "PWD", "PW", "PAT", "JWT", "DSN", "CREDS", "COOKIE", "BEARER", "AUTHORIZATION",
-			"WEBHOOK", "MNEMONIC", "SSHPASS":
-			return true
-		}
-		return slices.ContainsFunc([]string{
-			"TOKEN", "SECRET", "SECRETS", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "CREDENTIALS",
-			"APIKEY", "ACCESSKEY", "SECRETKEY", "PRIVATEKEY", "AUTHKEY",
-		}, func(suffix string) bool { return strings.HasSuffix(word, suffix) })
-	})
-}
-
 // holdsSecret reports whether text has a private key, a token of a well-known form, or a URL with a password.
 func holdsSecret(text string) bool {
 	lower := strings.ToLower(text)
@@ -72,19 +47,11 @@ func holdsSecret(text string) bool {
 		}
 	}
 	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune(" \t\r\n\"',;=:@", r) }) {
-		if isToken(word) {
+		if policy.IsToken(word) {
 			return true
 		}
 	}
 	return hasURLPassword(text)
-}
-
-func isToken(word string) bool {
-	const shortest = 20
-	return len(word) >= shortest && strings.ContainsAny(word, "0123456789") && slices.ContainsFunc([]string{
-		"sk-", "sk_live_", "rk_live_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "xoxb-", "xoxp-",
-		"xapp-", "AKIA", "ASIA", "AIza", "ya29.", "npm_", "pypi-", "hf_", "hvs.", "dop_v1_", "AGE-SECRET-KEY-", "eyJ",
-	}, func(prefix string) bool { return strings.HasPrefix(word, prefix) })
 }
 
 // hasURLPassword also takes a long user name for a token, as package indexes use them.
@@ -109,5 +76,5 @@ func isSecretLine(line string) bool {
 	if !found {
 		name, _, found = strings.Cut(line, ": ")
 	}
-	return found && isSecretName(name) || holdsSecret(line)
+	return found && policy.IsSecretName(name) || holdsSecret(line)
 }

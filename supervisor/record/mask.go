@@ -1,6 +1,8 @@
 package record
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -10,7 +12,6 @@ import (
 const (
 	masked         = "[masked]"
 	minSecretValue = 8 // a shorter value turns up in ordinary text
-	minTokenLen    = 20
 )
 
 // masker hides secrets in command lines. It runs for every exec, so it scans once and uses no
@@ -21,15 +22,19 @@ type masker struct {
 
 func newMasker(caller, passed policy.Env) masker {
 	var m masker
+	visible := slices.Collect(maps.Values(passed))
 	for _, env := range []policy.Env{caller, passed} {
 		for name, value := range env {
+			// A proxy's password has a shape, and no_proxy's "localhost" is no secret.
 			_, isPassed := passed[name]
-			if len(value) >= minSecretValue && (namesSecret(name) || !isPassed) && !namesPlace(value) {
+			withheld := !isPassed && !slices.Contains(visible, value) && !strings.HasSuffix(strings.ToLower(name), "_proxy")
+			if len(value) >= minSecretValue && (withheld || policy.IsSecretName(name)) && !namesPlace(value) {
 				m.values = append(m.values, value)
 			}
 		}
 	}
-	slices.SortFunc(m.values, func(a, b string) int { return len(b) - len(a) })
+	slices.SortFunc(m.values, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
+	m.values = slices.Compact(m.values)
 	return m
 }
 
@@ -95,7 +100,7 @@ func (m masker) text(text string) string {
 // secretAt finds the secret that a word is, or announces. The bounds count from the word's end.
 func secretAt(word, rest string) (from, to int) {
 	switch {
-	case isToken(word):
+	case policy.IsToken(word):
 		return -len(word), 0
 	case strings.HasPrefix(rest, "://"):
 		return urlPassword(rest)
@@ -185,21 +190,13 @@ func isSecretFlag(word string) bool {
 	return strings.HasPrefix(word, "-") && !strings.HasPrefix(word, "--no-") && span(word, isWordByte) == len(word) && namesSecret(word)
 }
 
+// namesSecret is stricter than policy.IsSecretName: in a command line, "key" is mostly innocent.
 func namesSecret(name string) bool {
 	name = strings.ReplaceAll(strings.ToLower(name), "-", "_")
 	return name == "pass" || slices.ContainsFunc([]string{
 		"token", "secret", "password", "passwd", "passphrase", "credentials", "authorization", "cookie", "apikey",
 		"api_key", "access_key", "secret_key", "private_key", "account_key", "_auth", "_pass", "_pat", "_pwd",
 	}, func(ending string) bool { return strings.HasSuffix(name, ending) })
-}
-
-// isToken knows the openings that providers give their keys.
-func isToken(word string) bool {
-	return len(word) >= minTokenLen && slices.ContainsFunc([]string{
-		"sk-", "sk_live_", "sk_test_", "rk_live_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-",
-		"xoxa-", "xoxb-", "xoxp-", "AKIA", "ASIA", "AIza", "ya29.", "npm_", "pypi-", "hf_", "eyJ",
-	}, func(opening string) bool { return strings.HasPrefix(word, opening) }) &&
-		strings.ContainsFunc(word, func(r rune) bool { return '0' <= r && r <= '9' || 'A' <= r && r <= 'Z' })
 }
 
 func isWordByte(c byte) bool {

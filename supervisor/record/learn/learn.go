@@ -36,13 +36,13 @@ type Learner struct {
 	harness int
 	files   files
 	hosts   map[string]bool
-	refused map[Refused]bool
+	refused map[attempt]bool
 	lost    int
 }
 
 // New starts on a run.
 func New(header record.Header) *Learner {
-	return &Learner{header: header, files: files{}, hosts: map[string]bool{}, refused: map[Refused]bool{}}
+	return &Learner{header: header, files: files{}, hosts: map[string]bool{}, refused: map[attempt]bool{}}
 }
 
 // Add takes the next event. It suits Reader.Each, and never fails.
@@ -57,7 +57,7 @@ func (l *Learner) Add(e record.Entry) error {
 			l.hosts[e.Host] = true
 		}
 	case policy.EventDeny, policy.EventFloor:
-		l.refused[l.refusal(e.Event)] = true
+		l.refused[attemptOf(e.Event)] = true
 	case policy.EventLost:
 		l.lost += e.Count
 	default:
@@ -74,25 +74,53 @@ func (l *Learner) isModelCall(e policy.Event) bool {
 	})
 }
 
-func (l *Learner) refusal(e policy.Event) Refused {
-	r := Refused{What: e.Message, Rule: e.Rule}
+// attempt is what tells one refusal from another.
+type attempt struct {
+	op                      policy.Op
+	path, host, other, rule string
+}
+
+func attemptOf(e policy.Event) attempt {
+	a := attempt{rule: e.Rule}
 	switch {
-	case e.Host != "":
-		r.What, r.Key, r.Entry = "connect to "+e.Host, "network.allow", e.Host
-	case len(e.Argv) > 0:
-		r.What = fmt.Sprintf("run %.200s", policy.ShellWords(e.Argv...))
-	case e.Path != "":
-		name := cmp.Or(e.To, e.Path)
-		r.What, r.Key, r.Entry = string(e.Op)+" "+name, "paths.allow", spell(name, l.header.Places)
-		if e.Op == policy.OpRead {
-			r.Key = "paths.read"
+	case e.Type == policy.EventFloor, e.Host == "" && (e.Path == "" || e.Op == ""):
+		a.other = e.Message
+		if len(e.Argv) > 0 {
+			a.other = fmt.Sprintf("run %.200s", policy.ShellWords(e.Argv...))
 		}
-		if isDenied(l.header.Layers.Persona, l.header.Places, name) {
-			r.Key, r.Entry = "paths.deny", "!"+r.Entry
-		}
+	default:
+		a.op, a.path, a.host = e.Op, cmp.Or(e.To, e.Path), e.Host
 	}
-	if e.Type == policy.EventFloor {
-		r.Key, r.Entry = "", ""
+	return a
+}
+
+// advise offers an entry only if that would really allow the attempt.
+func (l *Learner) advise(a attempt) Refused {
+	places, root := l.header.Places, l.header.Layers.Root
+	r := Refused{What: a.other, Rule: a.rule}
+	switch {
+	case a.host != "":
+		r.What = "connect to " + a.host
+		rules, err := hosts.New(hosts.Layers{
+			Root: hosts.Lists{Allow: root.Network.Allow, Deny: root.Network.Deny}, Persona: hosts.Lists{Allow: []string{a.host}},
+		})
+		if target, bad := hosts.ParseTarget(a.host); err == nil && bad == nil && rules.Check(target) == nil {
+			r.Key, r.Entry = "network.allow", a.host
+		}
+	case a.path != "":
+		r.What = string(a.op) + " " + a.path
+		key, entry := "paths.allow", spell(a.path, places)
+		wider := policy.Paths{Allow: []string{entry}}
+		if a.op == policy.OpRead {
+			key, wider = "paths.read", policy.Paths{Read: wider.Allow}
+		}
+		if isDenied(l.header.Layers.Persona, places, a.path) {
+			key, entry = "paths.deny", "!"+entry
+		}
+		judge, err := newJudge(policy.Layers{Root: root, Persona: policy.Policy{Paths: wider}}, places)
+		if err == nil && judge.Access(policy.Access{Op: a.op, Path: a.path, To: a.path}) == nil {
+			r.Key, r.Entry = key, entry
+		}
 	}
 	return r
 }
@@ -108,7 +136,10 @@ func (l *Learner) Lesson() Lesson {
 	learned.Env = policy.Lists{Allow: join(persona.Env.Allow, flags.Env.Allow), Deny: without(persona.Env.Deny, flags.Env.Allow)}
 
 	lesson := Lesson{Policy: learned, Warnings: l.check(learned)}
-	lesson.Refused = slices.SortedFunc(maps.Keys(l.refused), func(a, b Refused) int {
+	for refused := range l.refused {
+		lesson.Refused = append(lesson.Refused, l.advise(refused))
+	}
+	slices.SortFunc(lesson.Refused, func(a, b Refused) int {
 		return cmp.Or(cmp.Compare(b.Key, a.Key), cmp.Compare(a.What, b.What), cmp.Compare(a.Rule, b.Rule))
 	})
 	if l.lost > 0 {
@@ -119,7 +150,7 @@ func (l *Learner) Lesson() Lesson {
 
 // check puts the run's changes to the Judge that will enforce the policy.
 func (l *Learner) check(learned policy.Policy) []string {
-	judge, err := newJudge(learned, l.header.Places)
+	judge, err := newJudge(policy.Layers{Persona: learned}, l.header.Places)
 	if err != nil {
 		return []string{"the policy needs editing: " + err.Error()}
 	}
@@ -131,14 +162,13 @@ func (l *Learner) check(learned policy.Policy) []string {
 	return nil
 }
 
-func newJudge(persona policy.Policy, places policy.Places) (*policy.Judge, error) {
-	layers := policy.Layers{Persona: persona}
+func newJudge(layers policy.Layers, places policy.Places) (*policy.Judge, error) {
 	return policy.NewJudge(policy.Plan{Persona: "learned", Places: places, Layers: layers, Mounts: layers.Mounts(places)})
 }
 
 // isDenied reports whether the persona's paths.deny covers a path.
 func isDenied(persona policy.Policy, places policy.Places, path string) bool {
-	judge, err := newJudge(policy.Policy{Paths: policy.Paths{Deny: persona.Paths.Deny}}, places)
+	judge, err := newJudge(policy.Layers{Persona: policy.Policy{Paths: policy.Paths{Deny: persona.Paths.Deny}}}, places)
 	return err == nil && judge.Access(policy.Access{Op: policy.OpRead, Path: path}) != nil
 }
 
