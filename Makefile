@@ -2,6 +2,7 @@
 
 PKG ?= ./...
 RUN ?= .
+KERNELS ?= 6.1 6.12
 GO := scripts/with-tools go
 export CGO_ENABLED := 0
 
@@ -48,6 +49,16 @@ e2e: build mock
 
 test:
 	@scripts/test
+
+# Emulation is some 20 times slower, so by default: what needs a VM, and what rests most on the kernel.
+VM_RUN := TestVM|TestTerminal|TestRunLeavesNothing|TestScript/(launch|confinement|failure)
+
+test-vm: build mock
+	@scripts/setup vm
+	@failed=; for kernel in $(KERNELS); do \
+		echo "Linux $$kernel"; \
+		scripts/test-e2e --vm $$kernel '$(if $(filter file,$(origin RUN)),$(VM_RUN),$(value RUN))' $(ARGS) || failed=1; \
+	done; test -z "$$failed"
 
 bench: build
 	@scripts/setup host harnesses
