@@ -66,10 +66,10 @@ func (b *builder) find(path string) (target, bool) {
 
 // show makes a host path visible under the given spelling, if it may. Only a folder of the caller's
 // can be a cache; anything else is read-only.
-func (b *builder) show(kind policy.MountKind, path string) (target, bool) {
+func (b *builder) show(kind policy.MountKind, path string) {
 	found, ok := b.find(path)
 	if !ok {
-		return found, false
+		return
 	}
 	if !b.canCache(found) {
 		kind = policy.MountReadOnly
@@ -80,7 +80,6 @@ func (b *builder) show(kind policy.MountKind, path string) (target, bool) {
 	if top.Path != found.path && !isProvided(found.path) && (upgrade || !b.isShown(found.path)) {
 		b.add(policy.Mount{Kind: kind, Path: found.path})
 	}
-	return found, true
 }
 
 func (b *builder) canCache(found target) bool { return found.is(unix.S_IFDIR) && found.uid == b.uid }

@@ -51,7 +51,8 @@ func Survey(env policy.Env, dir string) (policy.Places, error) {
 var ErrWorkspace = errors.New("change to a project's folder and start again")
 
 func checkWorkspace(places policy.Places) error {
-	dir, what := places.Workspace, ""
+	var what string
+	dir := places.Workspace
 	switch {
 	case isSystemTop(dir):
 		what = "a system folder"

@@ -18,6 +18,13 @@ type call struct {
 }
 
 func (c call) serve() error {
+	for _, path := range []string{c.At.Path, c.To.Path} {
+		if isSensitive(path) && c.rootOf(path) != "" {
+			if err := checkSearchable(filepath.Dir(path)); err != nil {
+				return err
+			}
+		}
+	}
 	if created := c.created(); created != "" && completesGitDir(created) {
 		return c.completeGitDir(filepath.Dir(created))
 	}
@@ -97,7 +104,7 @@ func (c call) remove(t *tracked) error {
 
 func (g *Guard) gone(t *tracked) error {
 	g.dropWriters(t)
-	t.Wanted, t.Left, t.Open = nil, nil, false
+	t.Item = Item{Path: t.Path, Before: t.Before}
 	return g.save(t)
 }
 
@@ -120,6 +127,7 @@ func (c call) alter(t *tracked) error {
 	case c.Op == policy.OpChmod && c.Mode&0o400 == 0:
 		return refusal(t.Path, "Leave it readable")
 	case c.Op == policy.OpChmod && (t.kind != hook || t.Open):
+		c.chmodStaged(t)
 		return c.next(c.Change)
 	case view == nil || view.Link || c.Size < 0:
 		return unix.EINVAL
@@ -154,7 +162,7 @@ func (c call) alter(t *tracked) error {
 // chmodFolder keeps a run from locking the way to a held file, which would stop it being put back.
 func (c call) chmodFolder() error {
 	for path, t := range c.tracked {
-		if c.Mode&0o700 != 0o700 && t.isHeld() && policy.Within(path, c.At.Path) {
+		if c.Mode&0o100 == 0 && t.isHeld() && policy.Within(path, c.At.Path) {
 			return refusal(path, "Leave the folders above it open to their owner")
 		}
 	}

@@ -22,7 +22,7 @@ type folder map[string]folder
 
 // discover examines the folders above a path that is about to change. Repositories are found only this
 // way, so the cost follows what a run touches and not the size of the project.
-func (g *Guard) discover(path string) {
+func (g *Guard) discover(path string) error {
 	if g.seen == nil || g.folders > maxFolders {
 		g.seen, g.folders = folder{}, 0
 	}
@@ -30,12 +30,15 @@ func (g *Guard) discover(path string) {
 	for name := range strings.SplitSeq(path[1:max(strings.LastIndexByte(path, '/'), 1)], "/") {
 		end += 1 + len(name)
 		if node[name] == nil {
+			if err := g.examine(path[:end]); err != nil {
+				return err
+			}
 			node[strings.Clone(name)] = folder{}
 			g.folders++
-			g.examine(path[:end])
 		}
 		node = node[name]
 	}
+	return nil
 }
 
 // forgetFolder makes discover look at a path afresh.
@@ -47,9 +50,12 @@ func (g *Guard) forgetFolder(path string) {
 	delete(node, filepath.Base(path))
 }
 
-func (g *Guard) examine(dir string) {
+func (g *Guard) examine(dir string) error {
 	if g.rootOf(dir) == "" {
-		return
+		return nil
+	}
+	if err := checkSearchable(dir); err != nil {
+		return err
 	}
 	if isGitDir(dir) {
 		g.history.note(dir)
@@ -66,6 +72,7 @@ func (g *Guard) examine(dir string) {
 			g.followLink(dir+r.path, r.scope, project)
 		}
 	}
+	return nil
 }
 
 // gitDirsOf returns the git directory and common directory of the work tree at top, if there is one.
@@ -140,10 +147,10 @@ func (g *Guard) learnSettings(top, path string, depth int) {
 		if strings.HasPrefix(value, "~/") {
 			value = g.places.Home + value[1:]
 		}
-		switch section, _, name := entry.Parts(); {
+		switch {
 		case entry.Key == "core.hookspath" && value != "":
 			g.learnHooksPath(top, value)
-		case name == "path" && (section == "include" || section == "includeif") && depth < maxIncludeDepth:
+		case isInclude(entry) && depth < maxIncludeDepth:
 			if included := realPath(filepath.Dir(path), value); included != realPath("/", path) {
 				g.addRule(rule{path: included, kind: config})
 				g.learnSettings(top, included, depth+1)
@@ -186,6 +193,23 @@ func (g *Guard) learnHooks(dir string, reach scope) {
 			g.followLink(dir+"/"+entry.Name(), oneFile, hook)
 		}
 	}
+}
+
+// leansOnNeighbours reports whether a git directory takes hooks or settings from files that it finds by
+// their place, so that it would take others elsewhere.
+func leansOnNeighbours(dir string) (leans bool) {
+	file, _ := read(dir + "/config")
+	entries, _ := gitconfig.Parse(file.data())
+	_ = walk(dir+"/hooks", func(_ string, link bool) error {
+		leans = leans || link
+		return nil
+	})
+	return leans || file != nil && file.Link || slices.ContainsFunc(entries, isInclude)
+}
+
+func isInclude(entry gitconfig.Entry) bool {
+	section, _, name := entry.Parts()
+	return name == "path" && (section == "include" || section == "includeif")
 }
 
 func (g *Guard) followLink(path string, reach scope, kind kind) {

@@ -124,6 +124,10 @@ func write(path string, c *content) error {
 		}
 		temp := tempPrefix + rand.Text()
 		err := create(dir, temp, c)
+		if errors.Is(err, unix.EACCES) { // a run can write a file in a folder that it has made read-only
+			defer unlock(dir)()
+			err = create(dir, temp, c)
+		}
 		if err == nil {
 			err = unix.Renameat(dir, temp, dir, name)
 		}
@@ -132,6 +136,15 @@ func write(path string, c *content) error {
 		}
 		return err
 	})
+}
+
+// unlock makes a folder writable, if it can, and returns the way back.
+func unlock(dir int) func() {
+	var stat unix.Stat_t
+	if unix.Fstat(dir, &stat) != nil || unix.Fchmodat(dir, ".", stat.Mode|0o200, 0) != nil {
+		return func() {}
+	}
+	return func() { _ = unix.Fchmodat(dir, ".", stat.Mode, 0) }
 }
 
 func create(dir int, name string, c *content) error {
@@ -143,7 +156,17 @@ func create(dir int, name string, c *content) error {
 		return err
 	}
 	_, err = file.Write(c.Data)
-	return errors.Join(err, file.Chmod(c.Mode), file.Close())
+	return errors.Join(err, file.Chmod(c.Mode|0o400), file.Close())
+}
+
+// checkSearchable fails where exists could not tell a git directory: a run can still change a folder, by
+// descriptor, whose path it has locked or made too long.
+func checkSearchable(dir string) error {
+	var stat unix.Stat_t
+	if err := unix.Lstat(dir+"/objects", &stat); !errors.Is(err, unix.ENOENT) {
+		return err
+	}
+	return nil
 }
 
 func exists(path string) bool {

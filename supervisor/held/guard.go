@@ -6,6 +6,7 @@ package held
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -116,31 +117,39 @@ func (g *Guard) Middleware(next gate.Handler) gate.Handler {
 			return unix.EPERM
 		}
 		g.mutex.Lock()
-		if g.isRoutine(c) {
+		err := g.catchUp(c)
+		if err == nil && g.isRoutine(c) {
 			g.mutex.Unlock()
 			return next(c)
 		}
 		defer g.mutex.Unlock()
+		if err != nil {
+			return err
+		}
 		return call{g, c, next}.serve()
 	}
 }
 
-// isRoutine brings the Guard up to date, and reports whether a change is none of its business.
-func (g *Guard) isRoutine(c *gate.Change) bool {
+// catchUp learns all that bears on a change.
+func (g *Guard) catchUp(c *gate.Change) error {
 	if g.rules == nil {
 		g.rules = projectRules()
 		g.learnUserFiles(g.config.Env)
 	}
 	g.finishStaged()
 	if isIndex(c.At.Path) && (c.To.Path == "" || isIndex(c.To.Path)) {
-		return true // `git status` alone is no reason to list the refs
+		return nil // `git status` alone is no reason to list the refs
 	}
-	g.discover(c.At.Path)
+	if err := g.discover(c.At.Path); err != nil || c.To.Path == "" {
+		return err
+	}
+	return g.discover(c.To.Path)
+}
+
+// isRoutine reports whether a change is plainly none of the Guard's business.
+func (g *Guard) isRoutine(c *gate.Change) bool {
 	switch c.Op {
-	case policy.OpRename, policy.OpLink:
-		g.discover(c.To.Path)
-		return false
-	case policy.OpSymlink:
+	case policy.OpRename, policy.OpLink, policy.OpSymlink:
 		return false
 	case policy.OpTouch:
 		return true
@@ -165,16 +174,28 @@ func (g *Guard) track(path string, kind kind) (*tracked, error) {
 		return nil, err
 	case current != nil && current.Huge && (t == nil || !same(current, t.Left)):
 		return nil, errTooLarge(path)
-	case t == nil && !g.hasRoom():
-		return nil, refusal(path, "This run has changed too many such files. Start another")
 	case t == nil:
-		t = &tracked{Item: Item{Path: path, Before: current}}
-		g.tracked[path] = t
+		if t, err = g.add(path); err != nil {
+			return nil, err
+		}
+		t.Before = current
 	case !same(current, t.Left):
 		t.Before, t.Wanted = current, nil
 	}
 	t.Left, t.kind = current, max(kind, t.kind)
 	return t, nil
+}
+
+// add makes room, if it must, by forgetting the user's versions of files that are not held.
+func (g *Guard) add(path string) (*tracked, error) {
+	if !g.hasRoom() {
+		maps.DeleteFunc(g.tracked, func(_ string, t *tracked) bool { return !t.isHeld() && !g.hasWriter(t) })
+	}
+	if !g.hasRoom() {
+		return nil, refusal(path, "This run holds too many such changes. Ask the user to review them and start another")
+	}
+	g.tracked[path] = &tracked{Item: Item{Path: path}}
+	return g.tracked[path], nil
 }
 
 func (g *Guard) hasRoom() bool {

@@ -24,7 +24,7 @@ func harmlessGitNames(section string) string {
 			"safecrlf quotepath abbrev compression longpaths untrackedcache preloadindex sparsecheckout " +
 			"sparsecheckoutcone splitindex commitgraph multipackindex whitespace commentchar trustctime checkstat sharedrepository"
 	case "extensions":
-		return "objectformat refstorage worktreeconfig relativeworktrees partialclone preciousobjects"
+		return "objectformat refstorage worktreeconfig relativeworktrees preciousobjects"
 	case "user", "author", "committer":
 		return "name email useconfigonly"
 	case "remote":
@@ -69,7 +69,8 @@ func (g *Guard) isHarmlessSetting(path string, entry gitconfig.Entry) bool {
 		return false
 	}
 	switch section + "." + name {
-	case "remote.url", "remote.pushurl", "remote.pushdefault", "submodule.url", "branch.remote", "branch.pushremote":
+	case "remote.url", "remote.pushurl", "remote.pushdefault", "submodule.url", "branch.remote", "branch.pushremote",
+		"extensions.partialclone":
 		return isPlainRemote(entry.Value)
 	case "submodule.update":
 		return slices.Contains([]string{"checkout", "rebase", "merge", "none"}, entry.Value)

@@ -104,6 +104,9 @@ func (m *move) addGitDir(from, to string) error {
 func (m *move) addFolder(from, to string) error {
 	if isGitDir(from) {
 		m.history.note(from)
+		if filepath.Dir(from) != filepath.Dir(to) && leansOnNeighbours(from) {
+			return refusal(from, "Its hooks or settings are found by where it lies, so ask the user to move it")
+		}
 	} else if isDotGit(to) {
 		return m.addGitDir(from, to)
 	}
@@ -176,18 +179,15 @@ func (m *move) addFile(from, to string, fromKind, toKind kind) error {
 	return m.replace(from, put)
 }
 
-func (m *move) trackArrival(from, to string, kind kind) (*tracked, error) {
+func (m *move) trackArrival(from, to string, kind kind) (t *tracked, err error) {
 	if from != to {
 		return m.track(to, kind)
 	}
 	// What lies there was never the user's hook or setting, unless it was before the folder was taken apart.
-	t := m.tracked[to]
-	if t == nil {
-		if !m.hasRoom() {
-			return nil, refusal(to, "This run has changed too many such files. Start another")
+	if t = m.tracked[to]; t == nil {
+		if t, err = m.add(to); err != nil {
+			return nil, err
 		}
-		t = &tracked{Item: Item{Path: to}}
-		m.tracked[to] = t
 	}
 	t.Left, t.kind = nil, kind
 	return t, nil

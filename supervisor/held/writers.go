@@ -113,6 +113,15 @@ func (c call) openStaged(t *tracked) error {
 	return nil
 }
 
+// chmodStaged lets a chmod by name reach a stand-in that is still open.
+func (c call) chmodStaged(t *tracked) {
+	for w := range c.writers {
+		if w.tracked == t && w.staged {
+			_ = w.file.Chmod(os.FileMode(c.Mode).Perm())
+		}
+	}
+}
+
 func reopen(fd, flags int) (int, error) {
 	return unix.Open("/proc/self/fd/"+strconv.Itoa(fd), flags|unix.O_CLOEXEC, 0)
 }
