@@ -94,6 +94,8 @@ func TestMistakesHaveALineAndAFix(t *testing.T) {
 		{ParseJSON, "{\n“name”: 1}", "f:2: broken JSON", "plain double quotes"},
 		{ParseJSON, "{\n# note\n}", "f:2: broken JSON", "//"},
 		{ParseJSON, "{\n\"name\": \"a\"\n", "f:2: broken JSON", "close every"},
+		{ParseJSON, "```json\n{}\n```", "f:1: broken JSON", "remove the ```"},
+		{ParseYAML, "name: a\non:\u00a0true\nenv: {}", "broken YAML", "no-break spaces"},
 		{ParseJSON, `{} {}`, "broken JSON", ""},
 		{ParseJSON, `{"extra":` + strings.Repeat("[", 40) + strings.Repeat("]", 40) + "}", "nested more than 32", ""},
 		{ParseJSON, strings.Repeat("[", 1<<20), "brackets", ""},

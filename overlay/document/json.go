@@ -1,6 +1,7 @@
 package document
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
@@ -100,7 +101,7 @@ func (b *jsonBuilder) syntaxError(err error) error {
 	}
 	lines := strings.Split(strings.TrimRight(b.text, "\n"), "\n")
 	line = min(line, len(lines))
-	return b.errorf(line, syntaxFix(err.Error(), lines[line-1]), "broken JSON: %.200s", err.Error())
+	return b.errorf(line, cmp.Or(pasteFix(b.text), syntaxFix(err.Error(), lines[line-1])), "broken JSON: %.200s", err.Error())
 }
 
 func syntaxFix(message, line string) string {
@@ -111,8 +112,6 @@ func syntaxFix(message, line string) string {
 		return "look for a missing comma or bracket on this line or the one before"
 	case strings.ContainsAny(line, "'“”‘’"):
 		return `use plain double quotes: "text"`
-	case strings.Contains(line, "\u00a0"):
-		return "replace the no-break spaces on this line with plain ones"
 	case strings.HasPrefix(strings.TrimSpace(line), "#"):
 		return "start a comment with //"
 	case strings.Contains(line, `\`):

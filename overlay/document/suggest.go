@@ -35,6 +35,17 @@ func suggestKey(key string, fields []Field) string {
 	return Suggest(key, keysOf(fields))
 }
 
+// pasteFix names what comes along, unseen, with text that is copied from a page or a chat.
+func pasteFix(text string) string {
+	switch {
+	case strings.HasPrefix(strings.TrimSpace(text), "```"):
+		return "remove the ``` lines around the text"
+	case strings.Contains(text, "\u00a0"):
+		return "replace the file's no-break spaces with plain ones"
+	}
+	return ""
+}
+
 func listKeys(fields []Field) string {
 	return "its keys are " + strings.Join(keysOf(fields), ", ")
 }

@@ -1,6 +1,7 @@
 package document
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -18,7 +19,7 @@ func ParseYAML(file, text string) (*Document, error) {
 		if err := decoder.Decode(&parsed); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			return nil, b.syntaxError(err)
+			return nil, b.syntaxError(text, err)
 		}
 		root, err := b.convert(parsed.Content[0], 1)
 		switch {
@@ -143,10 +144,11 @@ func (b *yamlBuilder) addMembers(object *node, pairs []*yaml.Node, depth int) er
 	return b.refuseRepeats(object)
 }
 
-func (b *yamlBuilder) syntaxError(err error) error {
+func (b *yamlBuilder) syntaxError(text string, err error) error {
 	line, message := 1, strings.TrimPrefix(err.Error(), "yaml: ")
 	if _, scanErr := fmt.Sscanf(message, "line %d:", &line); scanErr == nil {
 		_, message, _ = strings.Cut(message, ": ")
 	}
-	return b.errorf(line, "indent with spaces, and put text in quotes if it holds : # or *", "broken YAML: %.200s", message)
+	fix := cmp.Or(pasteFix(text), "indent with spaces, and put text in quotes if it holds : # or *")
+	return b.errorf(line, fix, "broken YAML: %.200s", message)
 }
