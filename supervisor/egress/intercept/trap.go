@@ -98,12 +98,24 @@ func (t *Trap) open(cgroup *os.File) error {
 	if err != nil {
 		return err
 	}
-	steering, err := bpf.Steer(listener, Self4(), Self6())
+	if err := t.steerTo(listener); err != nil {
+		return err
+	}
+	return bpf.MarkConnects(cgroup)
+}
+
+func (t *Trap) steerTo(listener *net.TCPListener) error {
+	raw, err := listener.SyscallConn()
 	if err != nil {
 		return err
 	}
-	t.keep(steering)
-	return bpf.MarkConnects(cgroup)
+	controlErr := raw.Control(func(fd uintptr) {
+		var steering *os.File
+		if steering, err = bpf.Steer(int(fd), Self4(), Self6()); err == nil {
+			t.keep(steering)
+		}
+	})
+	return errors.Join(controlErr, err)
 }
 
 // Reserve takes a port of the namespace's loopback, so that connections to it become attempts.
