@@ -165,10 +165,7 @@ func urlPassword(rest string) (from, to int) {
 
 func keyBlock(rest string) (from, to int) {
 	from = len(" KEY-----")
-	if body, _, ok := strings.Cut(rest[from:], "-----END"); ok {
-		return from, from + len(body)
-	}
-	return from, from + span(rest[from:], func(c byte) bool { return isWordByte(c) || strings.IndexByte("+/=\n", c) >= 0 })
+	return from, from + span(rest[from:], func(c byte) bool { return c != '-' && c != '"' && c != '\'' })
 }
 
 func maskLogin(login string) string {
