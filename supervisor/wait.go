@@ -73,10 +73,16 @@ func (r *run) forwardSignals() {
 // harnessStopped passes a stop on to the person's shell, so that `fg` has a job to resume. With no
 // terminal there is no such shell, unless the stop came from outside.
 func (r *run) harnessStopped() {
-	if !r.suspending.Swap(false) && r.terminal == nil {
+	fromOutside := r.suspending.Swap(false)
+	if !fromOutside && r.terminal == nil {
 		return
 	}
-	r.terminal.Release()
+	if r.terminal.Release() && !fromOutside {
+		// Raw mode kept Ctrl-Z from the rest of the pipeline.
+		signal.Ignore(unix.SIGTSTP)
+		_ = unix.Kill(0, unix.SIGTSTP)
+		signal.Notify(r.signals, unix.SIGTSTP)
+	}
 	r.gate.Pause(stopSelf)
 	r.terminal.Resume()
 	r.box.Signal(unix.SIGCONT)

@@ -6,9 +6,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"sync"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -27,9 +27,14 @@ type Terminal struct {
 	input   int // a descriptor to read keys from, or -1
 	output  *os.File
 
-	master  *os.File
-	stop    int // an eventfd that ends the input relay
-	relays  sync.WaitGroup
+	master    *os.File
+	rawMaster syscall.RawConn
+	stop      int // an eventfd that ends the input relay
+	relays    sync.WaitGroup
+
+	showing sync.Mutex
+	screen  [16 << 10]byte
+
 	mutex   sync.Mutex
 	restore *term.State // set while in raw mode
 	paused  bool
@@ -79,6 +84,9 @@ func (t *Terminal) Attach(master *os.File) (err error) {
 	if t.stop, err = unix.Eventfd(0, unix.EFD_CLOEXEC); err != nil {
 		return err
 	}
+	if t.rawMaster, err = master.SyscallConn(); err != nil {
+		return err
+	}
 	t.master = master
 	t.relays.Go(t.relayOutput)
 	if t.input >= 0 {
@@ -90,8 +98,19 @@ func (t *Terminal) Attach(master *os.File) (err error) {
 
 // relayOutput ends when the last process of the run has closed the pty.
 func (t *Terminal) relayOutput() {
-	if _, err := io.Copy(struct{ io.Writer }{t.output}, struct{ io.Reader }{t.master}); err != nil {
-		_, _ = io.Copy(io.Discard, t.master) // the terminal is gone, and the run must not block on it
+	_ = t.rawMaster.Read(func(master uintptr) bool { return !errors.Is(t.showOutput(int(master)), unix.EAGAIN) })
+}
+
+// showOutput copies what the pty holds, and returns the error of the read that ends it.
+func (t *Terminal) showOutput(master int) error {
+	t.showing.Lock()
+	defer t.showing.Unlock()
+	for {
+		size, err := unix.Read(master, t.screen[:])
+		if size <= 0 {
+			return err
+		}
+		_, _ = t.output.Write(t.screen[:size]) // if the terminal is gone, the run must not block on it
 	}
 }
 
@@ -140,17 +159,21 @@ func (t *Terminal) takeKeyboard() bool {
 	return true
 }
 
-// Release gives the terminal back in the state that it had, until Resume.
-func (t *Terminal) Release() {
+// Release shows what the run has written, and gives the terminal back in the state that it had,
+// until Resume. It reports whether the run had the keyboard.
+func (t *Terminal) Release() (hadKeyboard bool) {
 	if t == nil {
-		return
+		return false
 	}
+	_ = t.rawMaster.Control(func(master uintptr) { _ = t.showOutput(int(master)) })
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
-	if t.paused = true; t.restore != nil {
+	t.paused, hadKeyboard = true, t.restore != nil
+	if hadKeyboard {
 		_ = term.Restore(t.input, t.restore) // fails only after a hang-up
 		t.restore = nil
 	}
+	return hadKeyboard
 }
 
 // Resume takes the terminal again after Release.
@@ -181,9 +204,7 @@ func (t *Terminal) Resize() {
 		return
 	}
 	size := t.size()
-	if raw, err := t.master.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { _ = unix.IoctlSetWinsize(int(fd), unix.TIOCSWINSZ, &size) })
-	}
+	_ = t.rawMaster.Control(func(master uintptr) { _ = unix.IoctlSetWinsize(int(master), unix.TIOCSWINSZ, &size) })
 }
 
 // Close shows the last of the output and gives the terminal back. The run must have ended.
