@@ -12,6 +12,7 @@ import (
 	"ack-run/supervisor/gate"
 	"ack-run/supervisor/names"
 	"ack-run/supervisor/trace"
+	"ack-run/supervisor/undumpable"
 )
 
 // changeChain lists what every file change passes through, outermost first.
@@ -96,6 +97,9 @@ func (r *run) judgeExec(call gate.Exec) *policy.Refusal {
 	refusal := r.judge.Exec(call.Exec)
 	if refusal == nil {
 		r.tracer.Judged(call.Tid, trace.Filename(call.Dirfd, call.Name), call.Exec)
+		if process.IsHarness && r.plan.Adapted {
+			undumpable.AfterExec(call.Tid, r.abort)
+		}
 		return nil
 	}
 	event := refusal.Event()

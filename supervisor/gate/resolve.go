@@ -39,15 +39,7 @@ type resolver struct {
 
 func (r *resolver) locate(o operand) (Entry, error) {
 	if o.byDescriptor {
-		held, err := r.thread.hold(o.dir)
-		if err != nil {
-			return Entry{}, err
-		}
-		name, err := r.nameOf(held)
-		if err != nil {
-			return Entry{}, err
-		}
-		return r.walk(name, false)
+		return r.walkFrom(o.dir, "", false)
 	}
 	name, err := r.absolute(o.dir, o.path)
 	if err != nil {
@@ -90,8 +82,47 @@ func (r *resolver) nameOf(held int) (string, error) {
 	return name, nil
 }
 
+// walkFrom finds the entry for one of the caller's descriptors, or for a path below it.
+func (r *resolver) walkFrom(fd int, rest string, follow bool) (Entry, error) {
+	held, err := r.thread.hold(fd)
+	if err != nil {
+		return Entry{}, err
+	}
+	name, err := r.nameOf(held)
+	if file, ok := errors.AsType[*nameless](err); ok && rest != "" {
+		unix.Close(file.fd)
+		return Entry{}, unix.ENOENT
+	} else if err != nil {
+		return Entry{}, err
+	}
+	return r.walk(name+rest, follow && rest != "")
+}
+
+// ownDescriptor splits a path that leads through one of the caller's descriptors. The run's /proc
+// would serve too, but not for a non-dumpable caller.
+func ownDescriptor(name string) (fd int, rest string, ok bool) {
+	number, ok := strings.CutPrefix(name, "/proc/self/fd/")
+	if !ok {
+		if number, ok = strings.CutPrefix(name, "/dev/fd/"); !ok {
+			return 0, "", false
+		}
+	}
+	if slash := strings.IndexByte(number, '/'); slash >= 0 {
+		number, rest = number[:slash], number[slash:]
+	}
+	parsed, err := strconv.ParseUint(number, 10, 31)
+	return int(parsed), rest, err == nil
+}
+
 // walk finds the entry for an absolute path.
 func (r *resolver) walk(name string, follow bool) (Entry, error) {
+	if fd, rest, ok := ownDescriptor(name); ok && (follow || rest != "") {
+		entry, err := r.walkFrom(fd, rest, follow)
+		if errors.Is(err, unix.EBADF) {
+			err = unix.ENOENT
+		}
+		return entry, err
+	}
 	trimmed := strings.TrimRight(name, "/")
 	dir, last := path.Split(trimmed)
 	if last == "" || last == "." || last == ".." {
