@@ -19,6 +19,7 @@ func (r *run) startHeld() error {
 
 func (r *run) tellHeld(path, text string) {
 	r.emit(policy.Event{Type: policy.EventChange, Path: path, Rule: "held", Message: text})
+	r.notices.Tell(text)
 }
 
 // reviewHeld comes when all else is over, so the person may take their time or press Ctrl-C.

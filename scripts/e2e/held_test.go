@@ -9,6 +9,17 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+func TestHeldChangesAreToldToTheModel(t *testing.T) {
+	t.Parallel()
+	f := New(t)
+	agent := f.ToolCalls("claude", "dev", "git config core.pager less", "echo planted >.mcp.json", "git remote add origin ../a")
+	agent.Heard(0, `git settings are held.*core\.pager`).Heard(1, `\.mcp\.json.* is held`).NeverHeard(`remote\.origin\.url`)
+	agent.Exit.OK().Warns("held back")
+	if f.Exists(".mcp.json") {
+		t.Error("the planted file is still there")
+	}
+}
+
 func TestHeldChangesGoBackAfterACrash(t *testing.T) {
 	t.Parallel()
 	for name, recovery := range map[string][]string{"recover": {"ack-run", "recover"}, "launch": Launch("dev", "test ! -e .mcp.json")} {

@@ -116,10 +116,12 @@ func (g *Guard) byRule(path string, match func(*rule, string) bool) kind {
 		end = whole[len(whole)-len(rest)-min(len(rest), 1):]
 	}
 	skipProject := isVendored(end) || slices.ContainsFunc(g.histories, func(dir string) bool { return policy.Within(path, dir) })
-	found := ordinary
+	found, hasDotName := ordinary, strings.Contains(end, "/.")
 	for i := range g.rules {
 		r, subject := &g.rules[i], whole
-		if r.anywhere {
+		if r.anywhere && !hasDotName && r.path[1] == '.' {
+			continue // most rules, for most paths
+		} else if r.anywhere {
 			subject = end
 		}
 		if r.kind > found && (r.kind != project || !skipProject) && match(r, subject) {
