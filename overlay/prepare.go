@@ -99,7 +99,7 @@ func (s *Site) showPersona(c *Composition, plan *policy.Plan) {
 func (s *Site) overlay(c *Composition, brief *harness.Brief, launch *Launch) error {
 	text := brief.Text
 	if !c.Adapter.Known() {
-		text = brief.Text
+		text = harness.Instructions(*brief)
 		launch.Files = append(launch.Files, policy.File{Path: instructionsPath, Data: []byte(text)})
 	}
 	target := filepath.Join(s.Dir, c.Adapter.InstructionFile())

@@ -82,6 +82,7 @@ func TestTranslationShowsThePolicyAndNoSecret(t *testing.T) {
 	for _, command := range []string{"claude", "codex", "gemini", "opencode"} {
 		translation, err := f.site().Translate(f.compose(command, "p"), Request{})
 		f.check(err)
+		wantText(t, translation, "(?i)web_?search")
 		if text := fmt.Sprint(translation); strings.Contains(text, "s3cret") {
 			t.Errorf("%s: %s", command, text)
 		}

@@ -3,7 +3,6 @@ package overlay
 import (
 	"bytes"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -42,7 +41,7 @@ func (s *Site) Profile(c *Composition) Profile {
 		p.add("CLAUDE.md", harness.Asset{Data: []byte(c.Text)}, c.Instruction)
 	}
 	for _, rule := range c.Rules {
-		p.add("rules/"+rule.Name+".md", harness.Asset{Data: ruleFile(rule)}, c.Owner("rule", rule.Name))
+		p.add("rules/"+rule.Name+".md", harness.Asset{Data: []byte(rule.WithFrontMatter())}, c.Owner("rule", rule.Name))
 	}
 	for _, asset := range c.Skills {
 		p.add("skills/"+asset.Path, asset, c.Owner("skill", topName(asset.Path)))
@@ -61,14 +60,6 @@ func (p *Profile) add(name string, asset harness.Asset, from string) {
 func topName(path string) string {
 	name, _, _ := strings.Cut(path, "/")
 	return name
-}
-
-func ruleFile(rule harness.Rule) []byte {
-	if len(rule.Paths) == 0 {
-		return []byte(rule.Body)
-	}
-	paths, _ := json.Marshal(rule.Paths) // plain data, and JSON is YAML
-	return fmt.Appendf(nil, "---\npaths: %s\n---\n%s", paths, rule.Body)
 }
 
 func (p *Profile) stamp() []byte {

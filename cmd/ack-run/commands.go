@@ -12,7 +12,6 @@ func commands() []command {
 		{name: "trust", args: "[NAME...]", summary: "Show and approve what a project's persona or stack asks for", run: runTrust},
 		{name: "build", args: "STACK", summary: "Check a stack and write its profile", run: runBuild},
 		{name: "doctor", summary: "Try each kernel feature, and name the fix for what is missing", rights: keepRoot, run: runDoctor},
-		{name: "recover", summary: "Put back the files that a killed --force-swap run left swapped", run: runRecover},
 		{name: "ps", args: "[--all]", summary: "List the runs that are under way", run: runPs},
 		{name: "stop", args: "[RUN]", summary: "End a run", run: runStop},
 		{name: "allow", args: "[RUN] HOST", summary: "Open a host for a run that is under way", run: runAllow},

@@ -132,7 +132,7 @@ func claudeInstructions(r *run) {
 	}
 	r.flag("--system-prompt-snapshot=off") // or a resumed conversation keeps its first persona
 	for _, rule := range r.brief.Rules {
-		r.assets(claudeEtc+"/.claude/rules/ack-run", []Asset{{Path: rule.fileName(), Data: []byte(rule.withFrontMatter())}})
+		r.assets(claudeEtc+"/.claude/rules/ack-run", []Asset{{Path: rule.fileName(), Data: []byte(rule.WithFrontMatter())}})
 	}
 	r.assets(claudeEtc+"/.claude/skills", r.brief.Skills)
 	r.assets(claudeEtc+"/.claude/commands", r.brief.Commands)

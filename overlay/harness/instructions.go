@@ -48,8 +48,8 @@ func joinRules(rules []Rule) string {
 	return paragraphs(parts...)
 }
 
-// withFrontMatter is the rule as claude reads it. JSON is YAML, and needs no thought about quoting.
-func (rule Rule) withFrontMatter() string {
+// WithFrontMatter is the rule as claude reads it. JSON is YAML, and needs no thought about quoting.
+func (rule Rule) WithFrontMatter() string {
 	if len(rule.Paths) == 0 {
 		return rule.Body
 	}
