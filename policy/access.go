@@ -35,7 +35,7 @@ func (j *Judge) guarded(a Access, path string, m *tableEntry) *Refusal {
 		return refuseState()
 	}
 	s := j.subjectIn(m, path, a.IsDir)
-	if !a.ByHarness && withinAny(path, j.plan.State.Private) && (a.Op != OpRead || !j.flagShowsPrivate(s)) {
+	if !a.ByHarness && j.isPrivate(path) && (a.Op != OpRead || !j.flagShowsPrivate(s)) {
 		return j.refusePrivate(a.Op, path)
 	}
 	if m.Path == RunDir {
@@ -64,7 +64,17 @@ func (j *Judge) isGranted(m *tableEntry) bool {
 
 func (j *Judge) flagShowsPrivate(s subject) bool {
 	depth := j.paths.flags.read.depth(s)
-	return depth > 0 && withinAny(s.path[:depth], j.plan.State.Private)
+	return depth > 0 && j.isPrivate(s.path[:depth])
+}
+
+// isPrivate covers the names under which a private file is saved, such as NAME.tmp, too.
+func (j *Judge) isPrivate(path string) bool {
+	for _, private := range j.plan.State.Private {
+		if rest, ok := strings.CutPrefix(path, private); ok && (rest == "" || rest[0] == '/' || rest[0] == '.') {
+			return true
+		}
+	}
+	return false
 }
 
 // unchangeable applies the rules that forbid only changes.

@@ -48,6 +48,10 @@ func TestAccess(t *testing.T) {
 			"read .env/production": ".env*", "rename .env/ venv": ".env*",
 		}},
 		{
+			name: "accents in either form", layers: persona(`{'paths':{'deny':['cle\u0301','./\u00e9t\u00e9']}}`),
+			want: outcomes{"read cl\u00e9": "paths.deny", "read cle\u0301": "paths.deny", "read e\u0301te\u0301/a": "paths.deny", "read cle": ""},
+		},
+		{
 			name: "a workspace with a denied name", layers: persona(`{'paths':{'deny':['project']}}`),
 			want: outcomes{"write a": "", "read a/project": "paths.deny"},
 		},
@@ -124,7 +128,7 @@ func TestAccess(t *testing.T) {
 			},
 			want: outcomes{
 				"harness read ~/.claude/login": "", "harness write ~/.claude/login": "", "read ~/.claude/token": "",
-				"read ~/.claude/login": "claude's own process", "write ~/.claude/token": "own process",
+				"read ~/.claude/logins": "", "read ~/.claude/login.tmp.1": "own process", "read ~/.claude/login": "claude's own process", "write ~/.claude/token": "own process",
 				"link ~/.claude/login ~/.claude/x": "own process", "rename ~/.claude/ ~/.x": "own process",
 				"harness write ~/.codex/a.db": "", "harness rename ~/.codex/a.db-wal ~/.codex/a.db": "", "create ~/.codex/tmp/x": "",
 				"write ~/.codex/a.db": "own records", "harness create ~/.codex/hooks.json": "own records",

@@ -169,7 +169,7 @@ func TestMerge(t *testing.T) {
 const everything = `{'tools':{'allow':['bash'],'deny':['task']},'paths':{'allow':['~/a'],'read':['~/b'],'deny':['c']},
 	'network':{'allow':['a.test'],'deny':['b.test'],'publish':[1]},'commands':{'deny':['curl']},'env':{'allow':['A'],'deny':['B']},
 	'mcpServers':{'allow':['a'],'deny':['b']},'credentials':{'T':['a.test']},'grants':['gpu'],'sockets':['/s'],
-	'limits':{'memory':'1G','pids':9,'time':'1h'}}`
+	'limits':{'memory':'1G','pids':9,'time':'1h'},'undo':{'exempt':['big'],'size':'1G','fileSize':'1G'}}`
 
 func TestEveryFieldIsMergedAndCompared(t *testing.T) {
 	full := decode[Policy](t, everything)

@@ -68,7 +68,7 @@ func (j *Judge) MayDenyUnder(dir string) bool {
 	floating := overlaps(j.plan.Places.Workspace) ||
 		slices.ContainsFunc(j.paths.granted, func(m Mount) bool { return overlaps(m.Path) })
 	return j.paths.root.deny.reaches(dir, floating) || j.paths.persona.deny.reaches(dir, floating) ||
-		slices.ContainsFunc(j.plan.State.Private, overlaps) || slices.ContainsFunc(j.partial, overlaps)
+		slices.ContainsFunc(j.plan.State.Private, overlaps) || j.isPrivate(dir) || slices.ContainsFunc(j.partial, overlaps)
 }
 
 func withinAny(path string, dirs []string) bool {

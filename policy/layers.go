@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // pathList names one of the three lists of Paths.
@@ -64,6 +66,9 @@ func parsePatterns(name pathList, texts []string, places Places, links map[strin
 			continue
 		}
 		list = append(list, p)
+		if name == listDeny {
+			list = append(list, otherUnicodeForms(text, places)...)
+		}
 		widens := p.exception == (name == listDeny)
 		if target, ok := links[p.base]; ok && (!widens || !Within(p.base, places.Workspace)) {
 			p.base = target
@@ -71,6 +76,21 @@ func parsePatterns(name pathList, texts []string, places Places, links map[strin
 		}
 	}
 	return list, errors.Join(errs...)
+}
+
+// otherUnicodeForms spells an entry with its accents composed and decomposed. The two look the same,
+// so a deny list must hold for both.
+func otherUnicodeForms(text string, places Places) patterns {
+	var forms patterns
+	for _, form := range []string{norm.NFC.String(text), norm.NFD.String(text)} {
+		if form == text {
+			continue
+		}
+		if p, err := parsePattern(form, places); err == nil {
+			forms = append(forms, p)
+		}
+	}
+	return forms
 }
 
 // entryError names the entry at fault, cut short if it is very long.

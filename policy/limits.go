@@ -57,8 +57,11 @@ func (l Limits) bounds() (Bounds, error) {
 func parseSize(text string) int64 {
 	text = strings.TrimSuffix(strings.TrimSuffix(strings.ToUpper(strings.TrimSpace(text)), "B"), "I")
 	shift := 0
-	if n := len(text); n > 0 && strings.Contains("KMGT", text[n-1:]) {
-		text, shift = text[:n-1], 10*(strings.Index("KMGT", text[n-1:])+1)
+	for i, unit := range []string{"K", "M", "G", "T"} {
+		if number, ok := strings.CutSuffix(text, unit); ok {
+			text, shift = number, 10*(i+1)
+			break
+		}
 	}
 	number, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
 	if size := number * float64(int64(1)<<shift); err == nil && size > 0 && size < mostMemory {

@@ -1,7 +1,7 @@
 package policy
 
 // Refusal explains why something may not happen. A nil *Refusal means that it may.
-type Refusal struct {
+type Refusal struct { //nolint:errname // a verdict first, and an error only on its way out of the gate
 	What  string // the refused action, with untrusted text quoted: `write "/etc/hosts"`
 	Rule  string // the rule and its layer: `paths.deny ".env*" of persona dev`
 	Fix   string // the narrowest way to allow it, or what to do in its place

@@ -94,6 +94,7 @@ func (r *run) judgeContent(moved *gate.Entry, to string) *policy.Refusal {
 func (r *run) judgeExec(call gate.Exec) *policy.Refusal {
 	process, _ := r.tracer.Process(call.Tid)
 	call.ByHarness = process.IsHarness || process.ParentIsHarness
+	call.InHelper = process.InHelper || r.judge.DeniesBash() && r.judge.StartsHelperTree(call.Exec)
 	refusal := r.judge.Exec(call.Exec)
 	if refusal == nil {
 		r.tracer.Judged(call.Tid, trace.Filename(call.Dirfd, call.Name), call.Exec)

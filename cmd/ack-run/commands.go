@@ -9,6 +9,7 @@ func commands() []command {
 		{name: "which", args: "[flags] [HARNESS] NAME", summary: "Show where a persona or stack comes from", run: runWhich},
 		{name: "print-overlay", args: "[flags] HARNESS NAME", summary: "Show the instructions that the model would get", run: runPrintOverlay},
 		{name: "print-policy", args: "[flags] HARNESS NAME [args]", summary: "Show the policy, and what enforces each rule", run: runPrintPolicy},
+		{name: "why", args: "[flags] [HARNESS] NAME (read|write PATH | connect HOST | run COMMAND)", summary: "Say whether a run could do something, and which rule decides", run: runWhy},
 		{name: "trust", args: "[NAME...]", summary: "Show and approve what a project's persona or stack asks for", run: runTrust},
 		{name: "build", args: "STACK", summary: "Check a stack and write its profile", run: runBuild},
 		{name: "doctor", summary: "Try each kernel feature, and name the fix for what is missing", rights: keepRoot, run: runDoctor},

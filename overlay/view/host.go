@@ -101,6 +101,9 @@ func (h host) approach(path string) target {
 
 func (h host) resolveMissing(path string) string { return h.approach(path).path }
 
+// RealPath resolves the symlinks in as much of an absolute path as exists.
+func RealPath(path string) string { return host{}.resolveMissing(path) }
+
 func (h host) exists(path string) bool {
 	_, err := h.resolve(path)
 	return err == nil

@@ -115,7 +115,8 @@ func (c Call) launched() (Call, bool) {
 			return Call{arg[len(l.module):], c.Args[i+1:]}, true
 		case strings.HasPrefix(arg, "--"), (name == "env" || name == "sudo") && arg != "" && arg[0] != '-' && strings.Contains(arg, "="):
 		case strings.HasPrefix(arg, "-"):
-			ok = !strings.ContainsAny(arg, l.inline)
+			letters, _, _ := strings.Cut(arg, " ") // a #! line passes all its words as one
+			ok = !strings.ContainsAny(letters, l.inline)
 		case !l.searches && !strings.Contains(arg, "/") && (i == 0 || c.Args[i-1] != l.module):
 			return Call{"./" + arg, c.Args[i+1:]}, true
 		default:

@@ -69,7 +69,7 @@ func (h *holders) haveSecrets() bool {
 func newHolders(plan *policy.Plan, env policy.Env, granted []secret.Secret) (*holders, error) {
 	layers := plan.Layers
 	v := vault{plan: plan, env: env}
-	rules, rulesErr := hostRules(plan, layers.Persona.Network, plan.Persona)
+	rules, rulesErr := plan.HostRules(layers.Persona.Network, plan.Persona)
 	model, modelErr := hosts.Only("the harness's own hosts", plan.ModelHosts)
 	shared := slices.Concat(granted, v.take(layers.Root.Credentials), v.take(layers.Persona.Credentials))
 	keys := v.take(harnessKeys(plan))
@@ -88,7 +88,7 @@ func newHolders(plan *policy.Plan, env policy.Env, granted []secret.Secret) (*ho
 		r := rights{rules: rules, secrets: slices.Concat(shared, own)}
 		if server.Network.Allow != nil || server.Network.Deny != nil {
 			var err error
-			r.rules, err = hostRules(plan, server.Network, fmt.Sprintf("%s (its MCP server %q)", plan.Persona, server.Name))
+			r.rules, err = plan.HostRules(server.Network, fmt.Sprintf("%s (its MCP server %q)", plan.Persona, server.Name))
 			v.errs = append(v.errs, err)
 		}
 		h.servers = append(h.servers, r)
@@ -101,14 +101,6 @@ func newHolders(plan *policy.Plan, env policy.Env, granted []secret.Secret) (*ho
 		}
 	}
 	return h, errors.Join(append(v.errs, rulesErr, modelErr)...)
-}
-
-func hostRules(plan *policy.Plan, network policy.Network, persona string) (*hosts.Rules, error) {
-	root := plan.Layers.Root.Network
-	return hosts.New(hosts.Layers{
-		Root: hosts.Lists{Allow: root.Allow, Deny: root.Deny}, Persona: hosts.Lists{Allow: network.Allow, Deny: network.Deny},
-		PersonaName: persona, Flags: plan.Layers.Flags.Network.Allow, Strict: plan.Strict,
-	})
 }
 
 // harnessKeys are the keys that the harness is given, but for those that env.allow passes by name.

@@ -65,6 +65,7 @@ func (t *Tracer) noteExec(task bpf.TaskEvent) {
 	case len(task.Args) < task.ArgsSize && !task.Judged:
 		event.Message = fmt.Sprintf("only %d of %d bytes of arguments were read", len(task.Args), task.ArgsSize)
 	}
+	p.inHelper = actual.InHelper && p != t.tree.harness
 	t.tree.exec(p, task.Group, event.Argv)
 	t.emit(p, task, event)
 

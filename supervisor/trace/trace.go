@@ -46,6 +46,7 @@ type Process struct {
 	Step            policy.Step
 	IsHarness       bool
 	ParentIsHarness bool
+	InHelper        bool // it, or a process above it, has made an exec that was judged with InHelper set
 	Killed          bool // it has been sent SIGKILL, and what it still asks for need not be done
 }
 

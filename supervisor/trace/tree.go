@@ -13,6 +13,7 @@ type process struct {
 	job             *job
 	parentIsHarness bool
 	hasExeced       bool
+	inHelper        bool         // see policy.Exec
 	doomed          bool         // it is to be killed, and so is whatever it manages to fork
 	judged          *policy.Exec // the exec that it is in the middle of
 }
@@ -71,7 +72,7 @@ func (t *tree) addThread(p *process, tid int) {
 }
 
 func (t *tree) addChild(parent *process, pid int) *process {
-	p := &process{pid: pid, ppid: parent.ppid, job: parent.job, parentIsHarness: parent == t.harness}
+	p := &process{pid: pid, ppid: parent.ppid, job: parent.job, parentIsHarness: parent == t.harness, inHelper: parent.inHelper}
 	if parent.hasExeced {
 		p.ppid = parent.pid
 	}
@@ -150,7 +151,7 @@ func (t *tree) isLive(p *process) bool { return t.tasks[p.pid] == p }
 func (t *tree) describe(p *process) Process {
 	return Process{
 		Pid: p.pid, Ppid: p.ppid, Step: t.actingStep(p), Killed: p.doomed,
-		IsHarness: p == t.harness, ParentIsHarness: p.parentIsHarness,
+		IsHarness: p == t.harness, ParentIsHarness: p.parentIsHarness, InHelper: p.inHelper,
 	}
 }
 

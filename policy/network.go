@@ -1,0 +1,12 @@
+package policy
+
+import "ack-run/policy/hosts"
+
+// HostRules compiles the network rules of a run, with network in the persona's place.
+func (p *Plan) HostRules(network Network, persona string) (*hosts.Rules, error) {
+	root := p.Layers.Root.Network
+	return hosts.New(hosts.Layers{
+		Root: hosts.Lists{Allow: root.Allow, Deny: root.Deny}, Persona: hosts.Lists{Allow: network.Allow, Deny: network.Deny},
+		PersonaName: persona, Flags: p.Layers.Flags.Network.Allow, Strict: p.Strict,
+	})
+}
