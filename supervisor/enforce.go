@@ -119,8 +119,10 @@ func (r *run) guardNames() error {
 	guard, err := names.Start(names.Config{
 		InitPid: r.box.InitPid(),
 		Mounts:  slices.DeleteFunc(slices.Clone(r.mountPoints), func(point string) bool { return !r.watches(point) }),
-		IsOpen:  func(path string) bool { return r.judge.Access(policy.Access{Op: policy.OpRead, Path: path}) == nil },
-		Admit:   r.admitRead,
+		IsOpen: func(path string, isDir bool) bool {
+			return r.judge.Access(policy.Access{Op: policy.OpRead, Path: path, IsDir: isDir}) == nil
+		},
+		Admit: r.admitRead,
 	}, r.abort)
 	if err != nil {
 		return withDoctor(err)
@@ -136,8 +138,8 @@ func (r *run) watches(point string) bool {
 	return !kernel && r.judge.MayDenyUnder(point)
 }
 
-func (r *run) admitRead(pid int, path string) bool {
-	access := policy.Access{Op: policy.OpRead, Path: path}
+func (r *run) admitRead(pid int, path string, isDir bool) bool {
+	access := policy.Access{Op: policy.OpRead, Path: path, IsDir: isDir}
 	refusal := r.judgeAccess(pid, access)
 	if refusal != nil {
 		r.refuse(pid, access, refusal)

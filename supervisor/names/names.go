@@ -24,9 +24,9 @@ type Config struct {
 	Mounts  []string // the mount points to watch
 
 	// IsOpen reports whether every process of the run may read a path.
-	IsOpen func(path string) bool
+	IsOpen func(path string, isDir bool) bool
 	// Admit decides on one process's open of any other path.
-	Admit func(pid int, path string) bool
+	Admit func(pid int, path string, isDir bool) bool
 }
 
 // Guard watches one run.
@@ -135,12 +135,14 @@ func (g *Guard) answer(event unix.FanotifyEventMetadata, path string, named bool
 }
 
 func (g *Guard) admit(pid, file int, path string) bool {
+	var stat unix.Stat_t
+	isDir := unix.Fstat(file, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFDIR
 	// A file that was replaced during the open gets this suffix, which may also be a real name's.
 	if former, deleted := strings.CutSuffix(path, " (deleted)"); deleted {
-		return g.Admit(pid, path) && g.Admit(pid, former)
+		return g.Admit(pid, path, isDir) && g.Admit(pid, former, isDir)
 	}
-	if !g.IsOpen(path) {
-		return g.Admit(pid, path)
+	if !g.IsOpen(path, isDir) {
+		return g.Admit(pid, path, isDir)
 	}
 	g.renames.remember(file, path)
 	return true

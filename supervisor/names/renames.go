@@ -93,7 +93,7 @@ func (r *renames) apply(moves []move) {
 			pending[m.cookie] = true
 		case m.mask&unix.IN_MOVED_TO != 0:
 			delete(pending, m.cookie)
-			harmless = harmless && r.guard.IsOpen(path.Join(r.folders[m.watch], m.name))
+			harmless = harmless && r.guard.IsOpen(path.Join(r.folders[m.watch], m.name), false)
 		}
 	}
 	if !harmless || len(pending) > 0 { // pending: moved to a folder that is not watched
