@@ -1,0 +1,261 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"ack-run/policy"
+	"ack-run/supervisor/floor"
+	"ack-run/supervisor/journal"
+	"ack-run/supervisor/record"
+)
+
+// undoLine is the command line of `ack-run undo`.
+type undoLine struct {
+	list, all, yes, force bool
+	step                  *policy.Step
+	words                 []string
+}
+
+func readUndoLine(c *call) (line undoLine, err error) {
+	c.flags.BoolVar(&line.list, "list", false, "show the steps and what each changed")
+	c.flags.Func("step", "take back step `N`; an earlier undo is u1, u2...", line.setStep)
+	c.flags.BoolVar(&line.all, "all", false, "take back the whole run")
+	c.flags.BoolVarP(&line.yes, "yes", "y", false, "do not ask")
+	c.flags.BoolVar(&line.force, "force", false, "also overwrite what was changed later; that too can be undone")
+	switch line.words, err = c.parse(0, anyNumber); {
+	case err != nil:
+	case line.all && line.step != nil:
+		err = c.usageErrorf("--step and --all exclude each other")
+	case line.list && (line.yes || line.force):
+		err = c.usageErrorf("--list changes nothing, so it takes no --yes or --force")
+	}
+	return line, err
+}
+
+func (l *undoLine) setStep(text string) error {
+	digits, isUndo := strings.CutPrefix(text, "u")
+	number, err := strconv.ParseUint(digits, 10, 31)
+	if err != nil || isUndo && number == 0 {
+		return errors.New("write a step as --list names it, such as 3 or u1")
+	}
+	if l.step = new(policy.Step(number)); isUndo {
+		*l.step = -*l.step
+	}
+	return nil
+}
+
+func runUndo(c *call) error {
+	line, err := readUndoLine(c)
+	if err != nil {
+		return err
+	}
+	places, placesErr := c.places()
+	run, words, err := findRunIn(places, line.words)
+	if err != nil {
+		return errors.Join(placesErr, err)
+	}
+	header, err := run.Header()
+	if err != nil {
+		return err
+	}
+	history, err := journal.Open(run.Dir, header.Places)
+	if errors.Is(err, journal.ErrNoChanges) {
+		say("run %s changed no file; `ack-run ps --all` lists the other runs", run.ID)
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer history.Close()
+	u := undoing{undoLine: line, run: run, history: history, view: undoView{os.Stdout, header.Places}}
+	if u.paths, err = realPaths(words, header.Places.Workspace); err != nil {
+		return err
+	}
+	if u.steps, err = history.Steps(); err != nil {
+		return err
+	}
+	if line.list {
+		return u.showList()
+	}
+	return u.undo()
+}
+
+// findRunIn reads "[RUN] [PATH...]".
+func findRunIn(places policy.Places, words []string) (record.Run, []string, error) {
+	if len(words) > 0 {
+		if run, err := record.Find(places, words[0]); !errors.Is(err, record.ErrNoRun) || record.LooksLikeID(words[0]) {
+			return run, words[1:], err
+		}
+	}
+	run, err := record.Find(places, "")
+	return run, words, err
+}
+
+// realPaths resolves symlinks only on the way to the workspace: those in it may be the agent's, and
+// may stand where the folder to restore stood.
+func realPaths(words []string, workspace string) ([]string, error) {
+	paths := make([]string, len(words))
+	for i, word := range words {
+		typed, err := filepath.Abs(word)
+		if err != nil {
+			return nil, err
+		}
+		paths[i] = "/"
+		names := strings.Split(typed[1:], "/")
+		for at, name := range names {
+			inside := policy.Within(paths[i], workspace)
+			paths[i] = filepath.Join(paths[i], name)
+			if resolved, err := filepath.EvalSymlinks(paths[i]); err == nil && !inside && (at < len(names)-1 || resolved == workspace) {
+				paths[i] = resolved
+			}
+		}
+	}
+	return paths, nil
+}
+
+// undoing is one use of the command, on one run.
+type undoing struct {
+	undoLine
+	run     record.Run
+	history *journal.History
+	steps   []journal.Step
+	paths   []string
+	view    undoView
+}
+
+func (u *undoing) showList() error {
+	steps := u.steps
+	if u.step != nil {
+		step, err := u.find(*u.step)
+		if err != nil {
+			return err
+		}
+		steps = []journal.Step{step}
+	}
+	if u.view.steps(steps, u.paths, u.step != nil || u.all) == 0 {
+		say("run %s has no such change", u.run.ID)
+	}
+	return nil
+}
+
+func (u *undoing) find(number policy.Step) (journal.Step, error) {
+	at := slices.IndexFunc(u.steps, func(s journal.Step) bool { return s.Number == number })
+	if at < 0 {
+		return journal.Step{}, u.withListHint(fmt.Errorf("run %s has no step %s that changed a file", u.run.ID, journal.StepName(number)))
+	}
+	return u.steps[at], nil
+}
+
+func (u *undoing) withListHint(err error) error {
+	return withHint(err, fmt.Sprintf("`ack-run undo %s --list` shows what each step changed", u.run.ID))
+}
+
+// latest finds the last step that passes a test.
+func (u *undoing) latest(passes func(journal.Step) bool) (journal.Step, bool) {
+	for _, step := range slices.Backward(u.steps) {
+		if passes(step) {
+			return step, true
+		}
+	}
+	return journal.Step{}, false
+}
+
+// choose works out what to take back, and says it in words.
+func (u *undoing) choose() (choice journal.Choice, what string, err error) {
+	choice = journal.Choice{All: u.all, Paths: u.paths, Force: u.force}
+	lastSteps := map[string]policy.Step{}
+	var step journal.Step
+	for _, path := range u.paths {
+		var found bool
+		if step, found = u.latest(func(s journal.Step) bool { return s.Touches(path) }); !found {
+			return choice, "", u.withListHint(fmt.Errorf("run %s did not change %q", u.run.ID, path))
+		}
+		lastSteps[path] = step.Number
+	}
+	switch {
+	case u.all:
+		return choice, "every step", nil
+	case u.step != nil:
+		step, err = u.find(*u.step)
+	case len(u.paths) > 1:
+		choice.LastSteps = lastSteps
+		return choice, "the last change to each path", nil
+	case len(u.paths) == 0:
+		var found bool
+		if step, found = u.latest(func(s journal.Step) bool { return !s.IsIncidental() }); !found {
+			step = u.steps[len(u.steps)-1]
+		}
+	}
+	choice.Step = step.Number
+	return choice, describeStep(step), err
+}
+
+func (u *undoing) undo() error {
+	if len(u.steps) == 0 {
+		say("run %s left every file as it was", u.run.ID)
+		return nil
+	}
+	choice, what, err := u.choose()
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(u.view.out, "Taking back %s of run %s:\n", what, u.run.ID)
+	var preview []journal.Action
+	if !u.yes {
+		if preview, err = u.history.Preview(choice); err != nil {
+			return err
+		}
+		if u.view.actions(preview); doable(preview) == 0 {
+			return u.conclude(preview, 0)
+		} else if !confirm("Go ahead?") {
+			return withHint(errors.New("nothing was changed"), "answer y, or add --yes")
+		}
+	}
+	actions, step, err := u.history.Undo(choice, "undo of "+what, preview)
+	if errors.Is(err, journal.ErrStale) {
+		return withHint(err, "nothing was changed; run the command again")
+	} else if err != nil {
+		return err
+	}
+	if u.yes {
+		u.view.actions(actions)
+	} else {
+		u.view.actions(slices.DeleteFunc(slices.Clone(actions), func(a journal.Action) bool { return a.Obstacle != journal.Failed }))
+	}
+	return u.conclude(actions, step)
+}
+
+func doable(actions []journal.Action) (n int) {
+	for _, action := range actions {
+		if action.Obstacle == journal.NoObstacle {
+			n++
+		}
+	}
+	return n
+}
+
+// conclude fails if anything was left as it is, so that no script takes half an undo for a whole one.
+func (u *undoing) conclude(actions []journal.Action, step policy.Step) error {
+	done := doable(actions)
+	switch {
+	case len(actions) == 0:
+		say("there is nothing to do: the files are as they were")
+	case done > 0:
+		say("took back %s; to redo: ack-run undo %s --step %s", floor.Count(done, "change"), u.run.ID, journal.StepName(step))
+	}
+	if done == len(actions) {
+		return nil
+	}
+	err := fmt.Errorf("%s could not be taken back", floor.Count(len(actions)-done, "change"))
+	if slices.ContainsFunc(actions, func(a journal.Action) bool {
+		return a.Obstacle == journal.ChangedOutside || a.Obstacle == journal.ChangedLater
+	}) {
+		return withHint(err, "--force overwrites later changes too, and saves them first")
+	}
+	return err
+}

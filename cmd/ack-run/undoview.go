@@ -1,0 +1,126 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"ack-run/policy"
+	"ack-run/supervisor/floor"
+	"ack-run/supervisor/journal"
+)
+
+// undoView prints steps and previews. Names and labels come from the sandbox, and stay text.
+type undoView struct {
+	out    io.Writer
+	places policy.Places
+}
+
+// How many lines stand for a step in the list, and for the routine part of a preview.
+const (
+	listLines    = 12
+	previewLines = 200
+)
+
+func describeStep(step journal.Step) string {
+	const most = 100
+	label := []rune(policy.Printable(step.Label))
+	if len(label) > most {
+		label = append(label[:most], []rune("...")...)
+	}
+	if step.Number == 0 {
+		label = []rune("the harness's own work")
+	}
+	return fmt.Sprintf("step %s (%s)", journal.StepName(step.Number), cmp.Or(string(label), "unnamed"))
+}
+
+func (v undoView) name(path string, isDir bool) string {
+	if rest, inside := policy.Below(path, v.places.Workspace); inside {
+		path = cmp.Or(rest, ".")
+	}
+	if isDir {
+		path += "/"
+	}
+	return policy.Printable(path)
+}
+
+// steps prints the steps that changed one of the paths, and returns their number. Unless whole is
+// set, long lists are cut and git's own files are only counted.
+func (v undoView) steps(steps []journal.Step, paths []string, whole bool) (shown int) {
+	for _, step := range steps {
+		changes := slices.DeleteFunc(slices.Clone(step.Changes), func(c journal.Change) bool {
+			return len(paths) > 0 && !slices.ContainsFunc(paths, c.Touches)
+		})
+		if len(changes) == 0 {
+			continue
+		}
+		shown++
+		fmt.Fprintf(v.out, "%s  %s\n", step.Time.Format(time.DateTime), describeStep(step))
+		printed, inGit := 0, 0
+		for _, change := range changes {
+			switch {
+			case !whole && change.InGit && len(paths) == 0:
+				inGit++
+			case whole || printed < listLines:
+				printed++
+				v.line(string(change.Outcome), change.From, change.Path, change.IsDir, "")
+			}
+		}
+		if rest := len(changes) - printed - inGit; rest > 0 {
+			fmt.Fprintf(v.out, "  and %d more; --list --step %s shows them\n", rest, journal.StepName(step.Number))
+		}
+		if inGit > 0 {
+			fmt.Fprintf(v.out, "  %s in git's own data\n", floor.Count(inGit, "change"))
+		}
+	}
+	return shown
+}
+
+func (v undoView) line(verb, from, path string, isDir bool, remark string) {
+	name := v.name(path, isDir)
+	if from != "" {
+		name = v.name(from, isDir) + " -> " + name
+	}
+	if remark != "" {
+		remark = "  (" + policy.Printable(remark) + ")"
+	}
+	fmt.Fprintf(v.out, "  %-8s %s%s\n", verb, name, remark)
+}
+
+// actions prints a preview. It may cut routine lines short, but never one with a remark.
+func (v undoView) actions(actions []journal.Action) {
+	routine, cut := 0, map[journal.Verb]int{}
+	for _, action := range actions {
+		verb, remark := string(action.Verb), remarkOn(action)
+		if action.Obstacle != journal.NoObstacle {
+			verb = "skip"
+		}
+		if remark == "" {
+			if routine++; routine > previewLines {
+				cut[action.Verb]++
+				continue
+			}
+		}
+		v.line(verb, action.From, action.Path, action.IsDir, remark)
+	}
+	for _, verb := range []journal.Verb{journal.Restore, journal.Revert, journal.Move, journal.Remove} {
+		if cut[verb] > 0 {
+			fmt.Fprintf(v.out, "  %-8s %d more\n", verb, cut[verb])
+		}
+	}
+}
+
+func remarkOn(action journal.Action) string {
+	switch action.Obstacle {
+	case journal.ChangedOutside:
+		return "changed from outside the run"
+	case journal.ChangedLater:
+		return "changed again by step " + journal.StepName(action.By)
+	case journal.NotKept:
+		return "no copy is kept: it was exempt, large, or dropped for space"
+	default:
+		return action.Note
+	}
+}

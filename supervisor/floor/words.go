@@ -1,0 +1,68 @@
+package floor
+
+import (
+	"fmt"
+	"strings"
+
+	"ack-run/policy"
+	"ack-run/supervisor/journal"
+)
+
+const rule = "the floor"
+
+// tripMessage tells the model and the person what happened, and never claims more than came back.
+func tripMessage(reason string, actions []journal.Action, err error) string {
+	var lost []string
+	for _, action := range actions {
+		if action.Obstacle != journal.NoObstacle && action.Obstacle != journal.ChangedLater {
+			lost = append(lost, action.Path)
+		}
+	}
+	result := fmt.Sprintf("Everything that it had removed is back (%s), so there is nothing to repair", Count(len(actions), "path"))
+	switch {
+	case err != nil:
+		result = "What it had removed could not be brought back (" + policy.Printable(err.Error()) + "); tell the user to run `ack-run undo`"
+	case len(lost) > 0:
+		result = fmt.Sprintf("What it had removed is back, except for %s, the first being %q; tell the user", Count(len(lost), "path"), lost[0])
+	case len(actions) == 0:
+		result = "It had removed nothing from the project"
+	}
+	return fmt.Sprintf("the floor stopped this step: %s. %s. No persona or flag allows this: delete only what you mean to, by name", reason, result)
+}
+
+// ManyDeleted tells the model and the person of a step that the floor lets pass.
+func ManyDeleted(step policy.Step) string {
+	return fmt.Sprintf("step %[1]d has deleted %[2]d or more files that existed before this run. "+
+		"If that was not meant, stop and do not recreate them: the user gets them back with `ack-run undo --step %[1]d`", step, journal.ManyFiles)
+}
+
+// Summary is what the person reads at the end of a run. A run with nothing to report has no lines.
+func Summary(run policy.RunID, totals journal.Totals, refusals int) (lines []string) {
+	var files []string
+	for _, part := range []struct {
+		n    int
+		verb string
+	}{{totals.Changed, "changed"}, {totals.Deleted, "deleted"}, {totals.Created, "created"}} {
+		if part.n > 0 {
+			files = append(files, Count(part.n, "file")+" "+part.verb)
+		}
+	}
+	if totals.AtLeast {
+		files = append(files, "and more")
+	}
+	if len(files) > 0 {
+		lines = append(lines, fmt.Sprintf("%s; to see or take back the steps: ack-run undo %s --list", strings.Join(files, ", "), run))
+	}
+	if refusals > 0 {
+		lines = append(lines, fmt.Sprintf("%s; for the reasons: ack-run log %s", Count(refusals, "refusal"), run))
+	}
+	return lines
+}
+
+// Count puts a number before a noun.
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -1,0 +1,130 @@
+package journal
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"ack-run/policy"
+)
+
+func withinAny(file string, paths []string) bool {
+	return slices.ContainsFunc(paths, func(dir string) bool { return policy.Within(file, dir) })
+}
+
+// narrow keeps the tasks for some paths, as they are now or will be, with the other ends of their moves.
+func (p *plan) narrow(paths []string) {
+	if len(paths) == 0 {
+		return
+	}
+	kept := map[*slot]*task{}
+	var keep func(*task)
+	keep = func(t *task) {
+		if t == nil || kept[t.slot] != nil {
+			return
+		}
+		kept[t.slot] = t
+		keep(p.arrives[t.slot.holder])
+		if t.want != nil && !t.want.shared && t.want.alive() {
+			keep(p.tasks[t.want.home()])
+		}
+	}
+	for s, t := range p.tasks {
+		wanted := p.wantedPath(s)
+		leadsThere := t.want != nil && t.want.isDir() &&
+			slices.ContainsFunc(paths, func(file string) bool { return policy.Within(file, wanted) })
+		if leadsThere || withinAny(wanted, paths) || withinAny(s.path(), paths) {
+			keep(t)
+		}
+	}
+	p.tasks = kept
+	p.index()
+}
+
+// covers reports whether one of an object's names is, or will be, among some paths.
+func (p *plan) covers(paths []string, o *object) bool {
+	return len(paths) == 0 || p.arrives[o] != nil || slices.ContainsFunc(o.names, func(s *slot) bool {
+		return withinAny(s.path(), paths) || withinAny(p.wantedPath(s), paths)
+	})
+}
+
+// walk visits everything below a folder of the host that it can list, until visit returns false for
+// a folder, which is then left out.
+func walk(folder string, each func(path string, found state) bool) {
+	names, _ := listFolder(folder)
+	for _, name := range names {
+		file := path.Join(folder, name)
+		if found, err := lookAt(file); err == nil && each(file, found) && found.isDir() {
+			walk(file, each)
+		}
+	}
+}
+
+// findSiblings looks for the other names of hard-linked files whose known names are all gone. A
+// write through the lost name has changed them too, and the lost name should be a link again.
+func (p *plan) findSiblings() {
+	lost := map[uint64]*object{}
+	for o, goal := range p.objects {
+		if !o.alive() && o.grave.was.isShared() && !goal.born {
+			lost[o.grave.was.ino] = o
+		}
+	}
+	for _, root := range p.roots {
+		if len(lost) == 0 {
+			return
+		}
+		walk(root, func(file string, found state) bool {
+			if o := lost[found.ino]; o != nil && o.grave.was.same(found) {
+				p.slotAt(file).put(o)
+				delete(lost, found.ino)
+			}
+			return len(lost) > 0
+		})
+	}
+}
+
+// spareGitObjects leaves a repository's new objects in place if something that stays may refer to
+// them: a commit made outside, or by a step that is not undone. Git ignores objects that nothing
+// needs, but is broken by a missing one.
+func (p *plan) spareGitObjects() {
+	leaving := map[string]bool{}
+	for s, t := range p.tasks {
+		leaving[s.path()] = leaving[s.path()] || !t.blocked()
+	}
+	for _, r := range p.repairs {
+		leaving[r.object.home().path()] = !r.blocked()
+	}
+	inUse := map[string]bool{}
+	spared := false
+	for _, t := range p.tasks {
+		file := t.slot.path()
+		end := strings.LastIndex(file, "/objects/")
+		if end < 0 || t.want != nil || t.blocked() {
+			continue
+		}
+		repository := file[:end]
+		if _, known := inUse[repository]; !known {
+			inUse[repository] = p.movedOn(repository, leaving)
+		}
+		if inUse[repository] {
+			t.obstacle, spared = stays, true
+		}
+	}
+	if spared {
+		p.settle()
+	}
+}
+
+// movedOn reports whether a folder is a git directory with a file that will stay and that is newer
+// than the first chosen record.
+func (p *plan) movedOn(repository string, leaving map[string]bool) (newer bool) {
+	if head, _ := lookAt(repository + "/HEAD"); !head.exists() {
+		return false
+	}
+	walk(repository, func(file string, found state) bool {
+		handled, known := leaving[file]
+		newer = newer || found.isRegular() && !handled && (known || stamp(found.mtime) > p.since)
+		return !newer && file != repository+"/objects"
+	})
+	return newer
+}

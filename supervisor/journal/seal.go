@@ -1,0 +1,152 @@
+package journal
+
+import (
+	"path"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"ack-run/policy"
+)
+
+// The gate sees a file being opened, but no write and no close. So the journal looks at each such
+// file again until it has no writer, and then records how the run left it: a seal. A file that
+// differs from its seal was changed from outside.
+const (
+	firstLook  = 10 * time.Millisecond
+	lastLook   = time.Second     // the longest time between looks
+	quiet      = 5 * time.Second // without a change, for a file whose writers are unknown
+	maxPending = 4096
+)
+
+// unsealed is a file that the run may still be changing.
+type unsealed struct {
+	path     string
+	step     policy.Step
+	recorded bool // the journal knows that the step is changing it
+	written  bool // and that this includes its content
+	regular  bool
+	since    time.Time
+	due      time.Time
+}
+
+// await has a changed file sealed soon.
+func (j *Journal) await(file state, r *record) {
+	if j.book == nil {
+		return
+	}
+	now := time.Now()
+	entry := j.pending[file.inode]
+	if entry == nil || entry.step != r.step || !entry.recorded {
+		entry = &unsealed{step: r.step, regular: file.isRegular(), recorded: true, since: now}
+		j.pending[file.inode] = entry
+	}
+	entry.path, entry.due = r.path, now.Add(firstLook)
+	entry.written = entry.written || r.kind != kindAlter
+	j.wakeAt(entry.due)
+}
+
+func (j *Journal) wakeAt(due time.Time) {
+	switch {
+	case j.timer == nil:
+		j.timer = time.AfterFunc(time.Until(due), j.sealDue)
+	case j.due.IsZero() || due.Before(j.due):
+		j.timer.Reset(time.Until(due))
+	default:
+		return
+	}
+	j.due = due
+}
+
+// followRename keeps the paths of the pending files true.
+func (j *Journal) followRename(r *record) {
+	if r.kind == kindRemove {
+		return
+	}
+	move := func(file *unsealed) {
+		if file == nil {
+			return
+		}
+		if rest, ok := policy.Below(file.path, r.path); ok {
+			file.path = path.Join(r.newPath, rest)
+		} else if rest, ok := policy.Below(file.path, r.newPath); ok && r.kind == kindSwap {
+			file.path = path.Join(r.path, rest)
+		}
+	}
+	if !r.at.isDir() && !r.over.isDir() {
+		move(j.pending[r.at.inode])
+		move(j.pending[r.over.inode])
+		return
+	}
+	for _, file := range j.pending {
+		move(file)
+	}
+}
+
+func (j *Journal) sealDue() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.due = time.Time{}
+	if j.closed {
+		return
+	}
+	if _, err := j.lock(); err != nil {
+		return // the next change tries again
+	}
+	defer j.book.log.unlock()
+	now := time.Now()
+	next := now.Add(lastLook)
+	for id, file := range j.pending {
+		if !file.due.After(now.Add(firstLook)) {
+			if j.seal(id, file, false) {
+				continue
+			}
+			file.due = now.Add(min(max(now.Sub(file.since)/4, firstLook), lastLook))
+		}
+		if file.due.Before(next) {
+			next = file.due
+		}
+	}
+	if len(j.pending) == 0 {
+		return
+	}
+	j.wakeAt(next)
+	if now.Sub(j.alive) >= lastLook {
+		j.alive = now
+		_ = j.book.note(record{kind: kindAlive}) // without it, undo is only more cautious
+	}
+}
+
+// seal records how the run left a file, and reports false if it has not left it yet.
+func (j *Journal) seal(id inode, file *unsealed, final bool) bool {
+	left, open := lookAgain(id, file)
+	busy := open == someWriters || open == unknownWriters && time.Since(time.Unix(0, left.mtime)).Abs() < quiet
+	if busy && !final && len(j.pending) <= maxPending {
+		return false
+	}
+	delete(j.pending, id)
+	if last, known := j.memos.get(id); known {
+		last.mtime, last.size = left.mtime, left.size
+		j.memos.put(id, last)
+	}
+	_ = j.book.note(record{kind: kindSeal, step: file.step, path: file.path, at: left}) // as for kindAlive
+	return true
+}
+
+// lookAgain finds nothing if the file was replaced or removed from outside.
+func lookAgain(id inode, file *unsealed) (state, writers) {
+	if file.regular {
+		if fd, _, err := openExactly(file.path, id); err == nil {
+			defer unix.Close(fd)
+			open := writersOf(fd)
+			var stat unix.Stat_t // after the last write
+			if unix.Fstat(fd, &stat) == nil {
+				return stateOf(&stat), open
+			}
+		}
+	}
+	if found, err := lookAt(file.path); err == nil && found.inode == id {
+		return found, noWriters
+	}
+	return state{inode: id}, noWriters
+}

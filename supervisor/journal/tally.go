@@ -1,0 +1,127 @@
+package journal
+
+import (
+	"hash/maphash"
+	"slices"
+	"strings"
+
+	"ack-run/policy"
+)
+
+// ManyFiles is how many of the user's files a step deletes before everyone is told.
+const ManyFiles = 20
+
+// Totals counts the files in which a run's end differs from its start, leaving out git's own.
+type Totals struct {
+	Changed, Deleted, Created int
+	AtLeast                   bool // there were too many to count
+}
+
+// tally keeps the Totals as the run goes, so that its end has nothing to work out.
+type tally struct {
+	Totals
+	seed  maphash.Seed
+	fates map[uint64]fate // by the hash of the path, for files that were there at launch
+
+	deletes map[policy.Step]int
+	alarm   bool
+}
+
+type fate struct{ changed, gone bool }
+
+const maxFates = 1 << 16
+
+// Totals counts what the run has done so far.
+func (j *Journal) Totals() Totals {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	totals := j.tally.Totals
+	totals.Created = max(totals.Created, 0)
+	return totals
+}
+
+// inGit reports whether a path is part of a repository's own data.
+func inGit(path string, gitDirs []string) bool {
+	return strings.Contains(path, "/.git/") || slices.ContainsFunc(gitDirs, func(dir string) bool { return policy.Within(path, dir) })
+}
+
+// count takes in a change. own says that the run made the file at its path.
+func (t *tally) count(r *record, gitDirs []string, own bool) {
+	if inGit(r.path, gitDirs) || r.at.isDir() && r.kind != kindMove {
+		return
+	}
+	if t.fates == nil {
+		t.seed, t.fates, t.deletes = maphash.MakeSeed(), map[uint64]fate{}, map[policy.Step]int{}
+	}
+	switch {
+	case r.at.isDir(): // a renamed folder counts as one
+		if !own {
+			t.update(r.path, false, fate{changed: true})
+		}
+	case r.kind == kindMake:
+		t.appear(r.path, r.revives == 0)
+	case r.kind == kindLink:
+		t.appear(r.newPath, true)
+	case r.kind == kindRemove:
+		t.update(r.path, own, fate{gone: true})
+		t.countDelete(r.step, own)
+	case r.kind == kindMove:
+		t.update(r.path, own, fate{gone: true})
+		if r.over.exists() {
+			t.update(r.newPath, r.has(flagOwn), fate{changed: true})
+		} else {
+			t.appear(r.newPath, true)
+		}
+	case r.kind == kindSwap:
+		t.update(r.path, own, fate{changed: true})
+		t.update(r.newPath, false, fate{changed: true})
+	default:
+		t.update(r.path, own, fate{changed: true})
+	}
+}
+
+func (t *tally) appear(path string, changed bool) {
+	if _, known := t.fates[maphash.String(t.seed, path)]; known {
+		t.update(path, false, fate{changed: changed})
+	} else if changed || !t.AtLeast {
+		t.Created++
+	}
+}
+
+func (t *tally) update(path string, own bool, now fate) {
+	key := maphash.String(t.seed, path)
+	before, known := t.fates[key]
+	switch {
+	case !known && own:
+		if now.gone {
+			t.Created--
+		}
+	case !known && len(t.fates) >= maxFates:
+		t.AtLeast = true
+	default:
+		now.changed = now.changed || before.changed
+		t.fates[key] = now
+		t.add(before, -1)
+		t.add(now, 1)
+	}
+}
+
+func (t *tally) add(f fate, n int) {
+	if f.gone {
+		t.Deleted += n
+	} else if f.changed {
+		t.Changed += n
+	}
+}
+
+func (t *tally) countDelete(step policy.Step, own bool) {
+	const maxSteps = 1024
+	if own {
+		return
+	}
+	if len(t.deletes) >= maxSteps {
+		clear(t.deletes)
+	}
+	t.deletes[step]++
+	t.alarm = t.alarm || t.deletes[step] == ManyFiles
+}
