@@ -49,7 +49,7 @@ func (s *Site) draft(c *Composition, request Request) (policy.Plan, error) {
 	}
 	if s.Options.Strict && !reflect.ValueOf(request.Access).IsZero() {
 		return policy.Plan{}, &policy.HintError{
-			Err: errors.New("--allow-path, --allow-read, --allow-net, --allow-env, --grant and --publish are refused in strict mode"),
+			Err: errors.New("--allow-path, --allow-read, --allow-net, --allow-env, --grant, --publish and --no-undo are refused in strict mode"),
 			Fix: "put the access in the persona's policy, or drop --strict-policy and AGENT_PERSONA_STRICT_POLICY",
 		}
 	}
@@ -72,7 +72,7 @@ func (s *Site) draft(c *Composition, request Request) (policy.Plan, error) {
 }
 
 func (s *Site) flagLayer(access policy.Policy) policy.Policy {
-	for _, paths := range []*[]string{&access.Paths.Allow, &access.Paths.Read} {
+	for _, paths := range []*[]string{&access.Paths.Allow, &access.Paths.Read, &access.Undo.Exempt} {
 		*paths = slices.Clone(*paths)
 		for i, typed := range *paths {
 			(*paths)[i] = policy.FlagPath(typed, s.Dir)

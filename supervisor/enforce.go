@@ -20,8 +20,10 @@ func (r *run) changeChain() gate.Handler {
 	handler := gate.Handler(gate.Apply)
 	for _, wrap := range slices.Backward([]func(gate.Handler) gate.Handler{
 		r.recordRefusals,
+		r.safety.floor.Wrap,
 		r.judgeChanges,
 		r.held.Middleware,
+		r.safety.journal.Wrap, // last: it records what is really done
 	}) {
 		handler = wrap(handler)
 	}

@@ -19,6 +19,7 @@ func (r *run) emit(event policy.Event) {
 	}
 	r.log.Append(event)
 	r.notices.Observe(event)
+	r.safety.countRefusal(event)
 }
 
 // isHarness reports whether a thread belongs to the harness's own process.

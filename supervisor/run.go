@@ -33,6 +33,7 @@ type run struct {
 	network  *egress.Egress
 	tracer   *trace.Tracer
 	gate     *gate.Gate
+	safety   safety
 	held     *held.Guard
 	notices  *notice.Queue
 
@@ -69,6 +70,7 @@ func (r *run) start() error {
 		r.build, // init builds the file system during the next steps
 		r.startTracer,
 		r.startNetwork,
+		r.startSafety,
 		r.startHeld,
 		r.catchSignals,
 		r.awaitBuild,

@@ -11,6 +11,7 @@ func commands() []command {
 		{name: "print-policy", args: "[flags] HARNESS NAME [args]", summary: "Show the policy, and what enforces each rule", run: runPrintPolicy},
 		{name: "why", args: "[flags] [HARNESS] NAME (read|write PATH | connect HOST | run COMMAND)", summary: "Say whether a run could do something, and which rule decides", run: runWhy},
 		{name: "trust", args: "[NAME...]", summary: "Show and approve what a project's persona or stack asks for", run: runTrust},
+		{name: "undo", args: "[RUN] [--list | --step N | --all] [--yes] [PATH...]", summary: "Take back what a run did to your files", run: runUndo},
 		{name: "build", args: "STACK", summary: "Check a stack and write its profile", run: runBuild},
 		{name: "doctor", summary: "Try each kernel feature, and name the fix for what is missing", rights: keepRoot, run: runDoctor},
 		{name: "ps", args: "[--all]", summary: "List the runs that are under way", run: runPs},

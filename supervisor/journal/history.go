@@ -50,26 +50,27 @@ type Choice struct {
 	All   bool
 	Step  policy.Step // unless All
 	Paths []string    // absolute; none means everything
-	// Earlier gives paths whose last change was by another step than Step.
-	Earlier map[string]policy.Step
-	Force   bool // also where that overwrites a later change
+	// LastSteps, in place of Step, gives each of the paths a step of its own.
+	LastSteps map[string]policy.Step
+	Force     bool // also where that overwrites a later change
 }
 
 func (c Choice) includes(r *record) bool {
-	if r.has(flagHistory) {
+	switch {
+	case r.has(flagHistory):
 		return false
-	} else if c.All {
+	case c.All:
 		return true
+	case c.LastSteps == nil:
+		return r.step == c.Step
 	}
-	chosen := r.step == c.Step
-	for path, step := range c.Earlier {
-		if policy.Within(r.path, path) || policy.Within(r.newPath, path) {
-			return r.step == step
-		}
-		// What a step did to a temporary file or a folder goes with what it did to the path.
-		chosen = chosen || r.step == step && !withinAny(r.path, c.Paths) && !withinAny(r.newPath, c.Paths)
+	// What a step did to a temporary file or a folder goes with what it did to the path.
+	var ofPath, ofOtherPath, ofStep bool
+	for path, step := range c.LastSteps {
+		touches := policy.Within(r.path, path) || policy.Within(r.newPath, path)
+		ofPath, ofOtherPath, ofStep = ofPath || touches && r.step == step, ofOtherPath || touches, ofStep || r.step == step
 	}
-	return chosen
+	return ofPath || ofStep && !ofOtherPath
 }
 
 // Verb says what happens to a path.

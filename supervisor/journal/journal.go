@@ -81,7 +81,9 @@ func (j *Journal) Wrap(next gate.Handler) gate.Handler {
 		}
 		after, err := j.change(&r, c, next)
 		if err == nil && !history && c.Op != policy.OpTouch {
-			j.config.Emit(policy.Event{Type: policy.EventChange, Pid: actor.Pid, Step: actor.Step, Op: c.Op, Path: r.path, To: r.newPath})
+			j.config.Emit(policy.Event{
+				Time: time.Now(), Type: policy.EventChange, Pid: actor.Pid, Step: actor.Step, Op: c.Op, Path: r.path, To: r.newPath,
+			})
 		}
 		for _, report := range after {
 			report()

@@ -52,6 +52,12 @@ func newID(now time.Time) string {
 	return fmt.Sprintf("%s-%04x", now.UTC().Format(idLayout), int64(now.Nanosecond())<<16/int64(time.Second))
 }
 
+// LooksLikeID reports whether a word has the form of a run's whole ID.
+func LooksLikeID(word string) bool {
+	_, ok := parseID(word)
+	return ok
+}
+
 func parseID(id string) (started time.Time, ok bool) {
 	if len(id) != len(idLayout)+len("-ffff") || strings.Contains(id, "/") {
 		return started, false
