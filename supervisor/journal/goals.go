@@ -36,6 +36,7 @@ type objectGoal struct {
 
 	left   state // as the chosen records left it
 	sealed bool  // left is known
+	open   bool  // a chosen change may still be going on, through a descriptor
 	meddling
 }
 
@@ -87,6 +88,10 @@ func (g *goals) noteObject(o *object, r *record, found state, chosen, dooms bool
 	if r.kind != kindMake {
 		goal.observe(found, chosen)
 	}
+	// A rename or a link says nothing of whether the writer is done, and one name of two may go before it is.
+	if loses := dooms && r.kind != kindWrite; goal.open && (r.kind == kindSeal || loses || changes) {
+		goal.sealed, goal.open = true, loses && found.isShared()
+	}
 	if chosen && !goal.born && !goal.want.exists() && r.kind != kindMake && (dooms || changes) {
 		goal.want = found
 	}
@@ -97,15 +102,17 @@ func (g *goals) noteObject(o *object, r *record, found state, chosen, dooms bool
 		goal.rewritten = r.kind == kindWrite || r.kind == kindMake && !r.at.sameData(goal.want)
 	}
 	if changes && chosen {
-		goal.altered, goal.sealed = true, false
+		goal.altered, goal.sealed, goal.open = true, false, true
 	} else if changes {
 		goal.byStep, goal.step = true, r.step
 	}
 }
 
-// observe notes the state that a record found. The first after a chosen change is what that change left.
+// observe notes the state that a record found.
 func (goal *objectGoal) observe(found state, chosen bool) {
 	switch {
+	case goal.open:
+		goal.left = found
 	case !goal.sealed:
 		goal.left, goal.sealed = found, true
 	case chosen:
