@@ -24,7 +24,7 @@ func (r *run) startSafety() error {
 		Label: func(step policy.Step) string { return r.log.Mask(r.tracer.StepLabel(step)) },
 	})
 	r.safety.floor = floor.New(floor.Config{
-		Plan: r.plan, Judge: r.judge, Actor: r.actor, Rescue: r.safety.journal.Rescue, Kill: r.killSweep, Emit: r.emit,
+		Plan: r.plan, Judge: r.judge, Actor: r.actor, Rescue: r.safety.journal.Rescue, Kill: r.killSweep, Tripped: r.tripped,
 	})
 	r.later(func() error {
 		err := r.safety.journal.Close()
@@ -60,8 +60,20 @@ func (r *run) killSweep(actor journal.Actor) {
 	}
 }
 
-func (r *run) manyDeleted(step policy.Step) {
-	r.say(floor.ManyDeleted(step))
+// tripped does not go through emit, where the sweep's own refusals could crowd its notice out.
+func (r *run) tripped(event policy.Event) {
+	r.log.Append(event)
+	r.safety.countRefusal(event)
+	r.tellBoth(event.Message)
+}
+
+func (r *run) manyDeleted(step policy.Step) { r.tellBoth(floor.ManyDeleted(step)) }
+
+// tellBoth reaches the model and the person. Without an adapter, the two share one channel.
+func (r *run) tellBoth(text string) {
+	if r.notices.Tell(text); r.plan.Adapted {
+		r.sayDuringRun(text)
+	}
 }
 
 // countRefusal takes every event of the run, for its summary.

@@ -9,6 +9,7 @@ import (
 	"path"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -26,7 +27,8 @@ type Config struct {
 	Rescue func(sweep journal.Sweep, roots []string) ([]journal.Action, error)
 	// Kill ends the processes that are part of an actor's sweep.
 	Kill func(journal.Actor)
-	Emit policy.Sink
+	// Tripped takes the event that explains a stop.
+	Tripped policy.Sink
 }
 
 // Floor watches one run.
@@ -149,8 +151,8 @@ func (f *Floor) trip(c *gate.Change, reason string) {
 	f.stops[actor.Step] = newStop(f.config.Plan.Adapted && actor.Step > 0)
 	f.changing.Unlock()
 
-	f.config.Emit(policy.Event{
-		Type: policy.EventFloor, Pid: actor.Pid, Step: actor.Step, Op: c.Op, Path: c.At.Path, To: c.To.Path,
+	f.config.Tripped(policy.Event{
+		Time: time.Now(), Type: policy.EventFloor, Pid: actor.Pid, Step: actor.Step, Op: c.Op, Path: c.At.Path, To: c.To.Path,
 		Rule: rule, Message: tripMessage(reason, actions, err),
 	})
 	f.config.Kill(actor)

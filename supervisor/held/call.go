@@ -196,5 +196,5 @@ func (c call) replace(path string, put *content) error {
 	if err != nil {
 		return err
 	}
-	return write(path, put)
+	return c.write(path, put)
 }

@@ -34,6 +34,8 @@ type Config struct {
 
 	// Held is called when a change is held, with what the model should be told.
 	Held func(path, text string)
+	// Wrote, if set, is called when the Guard itself has written a file of the project.
+	Wrote func(path string)
 }
 
 // Guard watches one run.
@@ -236,5 +238,23 @@ func (g *Guard) Close() error {
 	if !g.marked {
 		return g.failure
 	}
-	return errors.Join(g.failure, takeBack(g.places.State, g.config.Run))
+	err := takeBack(g.places.State, g.config.Run)
+	for path, t := range g.tracked {
+		if current, _ := read(path); t.stored && same(current, t.Before) {
+			g.wrote(path)
+		}
+	}
+	return errors.Join(g.failure, err)
+}
+
+// write puts a file in the project, past the gate.
+func (g *Guard) write(path string, put *content) error {
+	defer g.wrote(path)
+	return write(path, put)
+}
+
+func (g *Guard) wrote(path string) {
+	if g.config.Wrote != nil {
+		g.config.Wrote(path)
+	}
 }

@@ -174,7 +174,7 @@ func (m *move) addFile(from, to string, fromKind, toKind kind) error {
 		return err
 	}
 	if same(put, original) {
-		return write(from, put) // the run may hold the old inode open, or have another name for it
+		return m.write(from, put) // the run may hold the old inode open, or have another name for it
 	}
 	return m.replace(from, put)
 }

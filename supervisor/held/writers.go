@@ -236,7 +236,7 @@ func (g *Guard) install(t *tracked, wanted *content) error {
 	old := *t
 	put, err := g.decide(t, wanted)
 	if err == nil && (!same(put, old.Left) || put.Mode != old.Left.Mode) {
-		err = write(t.Path, put)
+		err = g.write(t.Path, put)
 	}
 	if err != nil {
 		g.restore(t, old)

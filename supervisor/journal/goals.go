@@ -85,7 +85,10 @@ func (g *goals) noteObject(o *object, r *record, found state, chosen, dooms bool
 		g.objects[o] = goal
 	}
 	changes := r.kind == kindWrite || r.kind == kindAlter || r.kind == kindMake
-	if r.kind != kindMake {
+	if r.kind == kindAdopt {
+		goal.left, goal.sealed, goal.open, goal.rewritten = found, true, false, goal.want.exists()
+		return
+	} else if r.kind != kindMake {
 		goal.observe(found, chosen)
 	}
 	// A rename or a link says nothing of whether the writer is done, and one name of two may go before it is.

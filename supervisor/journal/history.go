@@ -3,6 +3,7 @@ package journal
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"slices"
 	"strconv"
@@ -195,7 +196,12 @@ func (p *plan) describe() func() []Action {
 				list = append(list, action)
 			}
 		}
-		slices.SortFunc(list, func(a, b Action) int { return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Verb, b.Verb)) })
+		slices.SortFunc(list, func(a, b Action) int {
+			if a.Path != b.Path {
+				return cmp.Compare(a.Path, b.Path)
+			}
+			return cmp.Compare(fmt.Sprint(a), fmt.Sprint(b))
+		})
 		return list
 	}
 }

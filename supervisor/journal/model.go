@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -30,6 +31,7 @@ type grave struct {
 type slot struct {
 	folder *object
 	name   string
+	order  stamp // of the first record about it, which makes every plan come out the same
 	holder *object
 	buried *object // the folder last removed from here
 }
@@ -171,13 +173,18 @@ func (e *effect) turn(s *slot, after *object) {
 }
 
 func (m *model) apply(r *record) (e effect) {
-	if !r.kind.isChange() && r.kind != kindSeal {
+	if r.kind == kindLabel || r.kind == kindAlive {
 		return e
 	}
+	defer func() {
+		for i, t := range e.turns {
+			t.slot.order = cmp.Or(t.slot.order, 2*r.stamp+stamp(i))
+		}
+	}()
 	at := m.slotAt(r.path)
 	switch r.kind {
-	case kindSeal:
-		if o := at.holder; o != nil && (o.ino == 0 || o.ino == r.at.ino) {
+	case kindSeal, kindAdopt:
+		if o := at.holder; o != nil && (o.ino == 0 || o.ino == r.at.ino || r.kind == kindAdopt && o.format == r.at.format()) {
 			o.ino, e.subject = r.at.ino, o
 		}
 		return e

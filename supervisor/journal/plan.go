@@ -84,7 +84,7 @@ func (p *plan) make(paths []string) {
 func (p *plan) index() {
 	clear(p.arrives)
 	for _, t := range p.tasks {
-		if first := p.arrives[t.want]; t.want != nil && (first == nil || t.slot.path() < first.slot.path()) {
+		if first := p.arrives[t.want]; t.want != nil && (first == nil || t.slot.order < first.slot.order) {
 			p.arrives[t.want] = t
 		}
 	}
@@ -108,12 +108,14 @@ func sortedBy(tasks map[*slot]*task, pathOf func(*slot) string) []*task {
 	for s, t := range tasks {
 		paths[t] = pathOf(s)
 	}
-	return slices.SortedFunc(maps.Keys(paths), func(a, b *task) int { return cmp.Compare(paths[a], paths[b]) })
+	return slices.SortedFunc(maps.Keys(paths), func(a, b *task) int {
+		return cmp.Or(cmp.Compare(paths[a], paths[b]), cmp.Compare(a.slot.order, b.slot.order))
+	})
 }
 
 // addParents brings back the dead folders that wanted objects lie in.
 func (p *plan) addParents() {
-	for _, t := range slices.Collect(maps.Values(p.tasks)) {
+	for _, t := range p.byWantedPath() {
 		for folder := t.slot.folder; t.want != nil && !folder.alive() && p.arrives[folder] == nil; {
 			at := folder.home()
 			if other := p.tasks[at]; other != nil && other.want != nil {

@@ -21,6 +21,7 @@ const (
 	kindSeal                   // the run has left path as at
 	kindLabel                  // path says what the step is
 	kindAlive                  // the run still lives, with a file open
+	kindAdopt                  // the supervisor has put at in the place of what the run left at path
 )
 
 func (k kind) isChange() bool { return k <= kindLink }
@@ -107,7 +108,7 @@ func decode(body []byte) (r record, ok bool) {
 		stamp: stamp(d.number()), step: policy.Step(d.number()), pid: int(d.number()), revives: stamp(d.number()),
 		path: d.text(), at: d.state(), newPath: d.text(), over: d.state(),
 	}
-	return r, !d.broken && len(d.rest) == 0 && r.kind >= kindMake && r.kind <= kindAlive
+	return r, !d.broken && len(d.rest) == 0 && r.kind >= kindMake && r.kind <= kindAdopt
 }
 
 type decoder struct {

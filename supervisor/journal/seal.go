@@ -150,3 +150,20 @@ func lookAgain(id inode, file *unsealed) (state, writers) {
 	}
 	return state{inode: id}, noWriters
 }
+
+// Adopt is for a file that the supervisor has rewritten by itself, on the run's behalf. It keeps
+// that from looking like a change from outside.
+func (j *Journal) Adopt(hostPath string) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.book == nil || j.closed {
+		return
+	}
+	if _, err := j.lock(); err != nil {
+		return
+	}
+	defer j.book.log.unlock()
+	if found, err := lookAt(hostPath); err == nil && found.exists() {
+		_ = j.book.note(record{kind: kindAdopt, path: hostPath, at: found}) // as for kindAlive
+	}
+}

@@ -79,7 +79,16 @@ func (h *History) Steps() ([]Step, error) {
 	defer h.book.log.unlock()
 	m, all := newModel(), map[policy.Step]*doing{}
 	err := h.book.log.each(0, func(r *record) {
-		if r.has(flagHistory) || r.kind == kindAlive {
+		if r.has(flagHistory) {
+			return
+		}
+		e := m.apply(r)
+		if r.kind == kindAdopt { // it has no step, and may be all that a step's write came to
+			for _, d := range all {
+				if a := d.altered[e.subject]; a != nil {
+					a.sealed = false
+				}
+			}
 			return
 		}
 		d := all[r.step]
@@ -87,7 +96,7 @@ func (h *History) Steps() ([]Step, error) {
 			d = &doing{Step{Number: r.step}, map[*slot]*turned{}, map[*object]*altered{}}
 			all[r.step] = d
 		}
-		d.take(r, m.apply(r))
+		d.take(r, e)
 	})
 	var steps []Step
 	for _, d := range all {
