@@ -101,13 +101,15 @@ func realExec(task bpf.TaskEvent, judged *policy.Exec) policy.Exec {
 	if judged != nil {
 		actual.ByHarness, actual.InHelper = judged.ByHarness, judged.InHelper
 	}
-	if judged == nil || !task.Judged || len(judged.Argv) == 0 {
+	if judged == nil || !task.Judged {
 		actual.Argv = bpf.Words(task.Args)
 		return actual
 	}
 	actual = *judged
 	actual.Dir = task.Dir
-	if task.Script {
+	if len(task.Args) == task.ArgsSize || len(judged.Argv) == 0 {
+		actual.Argv = bpf.Words(task.Args)
+	} else if task.Script {
 		opening := task.ArgsSize
 		for _, arg := range judged.Argv[1:] {
 			opening -= len(arg) + 1

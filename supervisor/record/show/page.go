@@ -74,7 +74,7 @@ func rowOf(e record.Entry, h record.Header) pageRow {
 		Millis: max(e.Time.Sub(h.Started).Milliseconds(), 0), Type: e.Type, Step: e.Step, Pid: e.Pid, Ppid: e.Ppid, Status: e.Status,
 		Text: policy.Printable(cut(describe(e, h.Places), maxPageText)), Label: policy.Printable(e.Label),
 	}
-	if e.Type == policy.EventConnect || e.Type == policy.EventHabit {
+	if e.Type == policy.EventConnect || e.Type == policy.EventHabit || e.Type == policy.EventStart {
 		row.Text = strings.TrimPrefix(row.Text, string(e.Type)+" ")
 	}
 	if e.Dir != "" {

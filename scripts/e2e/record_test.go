@@ -1,0 +1,44 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"testing"
+)
+
+// The gate and the kernel must agree on the name of a program however it is started, or the
+// second look would kill it.
+func TestEveryFormOfExecPassesTheSecondLook(t *testing.T) {
+	t.Parallel()
+	f := New(t)
+	f.Write("script", "#!/bin/sh\necho script $1\n")
+	f.Write("nested", "#!./script word\n")
+	f.Write("forms.py", `
+import ctypes, os, threading
+libc = ctypes.CDLL(None)
+def opened(path):
+    fd = os.open(path, os.O_RDONLY)
+    os.set_inheritable(fd, True)
+    return fd
+def at(fd, name, *argv):
+    libc.execveat(fd, name, (ctypes.c_char_p * (len(argv) + 1))(*argv), None, 0)
+def in_thread():
+    threading.Thread(target=os.execv, args=("/bin/echo", ["echo", "thread"])).start()
+    threading.Event().wait()
+for form in [
+    lambda: os.execve(opened("/bin/echo"), ["echo", "descriptor"], {}),
+    lambda: os.execve(opened("script"), ["script", "descriptor"], {}),
+    lambda: at(opened("/bin"), b"echo", b"echo", b"folder"),
+    lambda: at(99, b"/bin/echo", b"echo", b"absolute"),
+    lambda: at(-100, b"/bin/true"),
+    lambda: os.execv(".//nested", ["x"]),
+    in_thread,
+]:
+    if os.fork() == 0:
+        form()
+        os._exit(99)
+    assert os.wait()[1] == 0
+`)
+	f.Sandboxed("dev", "python3 forms.py").OK().Prints(`\Adescriptor\nscript descriptor\nfolder\nabsolute\nscript word\nthread\n\z`)
+	f.Run("ack-run", "log", "--json").OK().Prints(`"argv":\["echo","thread"\]`).Omits(`"type":"deny"`)
+}
