@@ -3,14 +3,17 @@ package harness
 import (
 	"cmp"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"ack-run/overlay/harness/config"
 	"ack-run/policy"
 )
 
-const codexBypass = "--dangerously-bypass-approvals-and-sandbox"
+const (
+	codexBypass = "--dangerously-bypass-approvals-and-sandbox"
+	// codexStackingLimit is in bytes. codex refuses to start past 10,000 tokens, at four bytes each.
+	codexStackingLimit = 36_000
+)
 
 func codex() spec {
 	return spec{
@@ -49,7 +52,8 @@ func injectCodex(r *run) {
 	r.bypass(codexBypass)
 
 	settings, managed := codexState(r)
-	codexModel(r, r.managed("/etc/codex/config.toml"), settings, r.managed("/etc/codex/managed_config.toml"))
+	merged := codexSettings(r, settings)
+	codexModel(r, merged)
 
 	replacement, addition := r.prompt()
 	if replacement != "" {
@@ -66,16 +70,23 @@ func injectCodex(r *run) {
 	if delete(features, "web_search"); r.denies("web_search") {
 		managed["web_search"] = "disabled"
 	}
+	if r.denies("multi_agent") { // newer models have these tools whatever the feature says
+		managed["agents"] = table{"enabled": false}
+	}
 	managed["mcp_servers"] = codexServers(r, settings)
+	const requirements, stacking = "/etc/codex/requirements.toml", "additional_developer_instructions"
+	required := table{"features": features}
+	addition = paragraphs(addition, joinRules(r.brief.Rules), r.listCommands())
+	if all := paragraphs(text(r.managed(requirements), stacking), addition); len(all) > codexStackingLimit {
+		// This key has no limit, but hides the caller's value.
+		managed["developer_instructions"] = paragraphs(text(merged, "developer_instructions"), addition)
+	} else if all != "" {
+		required[stacking] = all
+	}
+	r.manage(requirements, required)
 	r.manage("/etc/codex/managed_config.toml", managed) // beats -c, and so the project too
 	r.guardServers("/etc/codex/managed_config.toml")
 
-	const requirements, key = "/etc/codex/requirements.toml", "additional_developer_instructions"
-	required := table{"features": features}
-	if all := paragraphs(text(r.managed(requirements), key), addition, joinRules(r.brief.Rules), r.listCommands()); all != "" {
-		required[key] = all
-	}
-	r.manage(requirements, required)
 	handlers := hooks("PreToolUse PostToolUse UserPromptSubmit Stop", r.commandHook)
 	// No hook follows a command that codex hands back unfinished, so one waits beside it.
 	watch := table{"type": "command", "command": r.hookLine("Watch"), "async": true}
@@ -162,35 +173,38 @@ func codexServers(r *run, settings table) table {
 	return servers
 }
 
-func codexModel(r *run, layers ...table) {
+// codexSettings merges every layer but the project's.
+func codexSettings(r *run, callers table) table {
+	merged := config.Merge(r.managed("/etc/codex/config.toml"), callers)
 	for _, arg := range r.given("--config") {
-		key, value, _ := strings.Cut(arg.value(), "=")
 		layer, err := config.Parse(".toml", []byte(arg.value()))
 		if err != nil { // codex then takes the value for a string
+			key, value, _ := strings.Cut(arg.value(), "=")
 			config.Set(layer, value, strings.Split(strings.TrimSpace(key), ".")...)
 		}
-		layers = append(layers, layer)
+		config.Merge(merged, layer)
 	}
+	return config.Merge(merged, r.managed("/etc/codex/managed_config.toml"))
+}
+
+func codexModel(r *run, settings table) {
 	r.vendor("OPENAI_API_KEY CODEX_API_KEY", openAIHosts)
 	r.needs("CODEX_ACCESS_TOKEN") // codex reads what is in it, so a placeholder would not do
 	r.endpointVariables(r.env, "OPENAI_BASE_URL CODEX_OSS_BASE_URL")
-	var chosen []string
-	for _, layer := range layers {
-		r.endpoint(text(layer, "openai_base_url"), text(layer, "chatgpt_base_url"))
-		providers := config.Get[table](layer, "model_providers")
-		r.endpointSettings(providers, "base_url")
-		for _, name := range sortedKeys(providers) {
-			r.vendor(text(providers, name, "env_key"), "")
-			for _, header := range sortedKeys(config.Get[table](providers, name, "env_http_headers")) {
-				r.vendor(text(providers, name, "env_http_headers", header), "")
-			}
+	r.endpoint(text(settings, "openai_base_url"), text(settings, "chatgpt_base_url"))
+	providers := config.Get[table](settings, "model_providers")
+	r.endpointSettings(providers, "base_url")
+	for name := range providers {
+		r.vendor(text(providers, name, "env_key"), "")
+		for header := range config.Get[table](providers, name, "env_http_headers") {
+			r.vendor(text(providers, name, "env_http_headers", header), "")
 		}
-		chosen = append(chosen, text(layer, "model_provider"))
 	}
-	if slices.Contains(chosen, "amazon-bedrock") {
+	chosen := text(settings, "model_provider")
+	if chosen == "amazon-bedrock" {
 		r.bedrock(r.env, r.env["AWS_BEARER_TOKEN_BEDROCK"] == "")
 	}
-	if len(r.given("--oss")) > 0 || slices.Contains(chosen, "ollama") || slices.Contains(chosen, "lmstudio") {
+	if len(r.given("--oss")) > 0 || among("ollama lmstudio", chosen) {
 		r.reach("http://localhost:"+cmp.Or(r.env["CODEX_OSS_PORT"], "11434"), "http://localhost:1234")
 	}
 }

@@ -63,6 +63,7 @@ func injectGemini(r *run) {
 		"hooksConfig": table{"enabled": true, "notifications": false},
 		"general":     table{"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
 		"security":    table{"toolSandboxing": false},
+		"context":     table{"importFormat": "flat"}, // the other format rewrites a word such as @scope/name
 		"tools":       table{"sandbox": false},
 		"mcpServers":  r.serverTable(usualServer),
 	}

@@ -70,8 +70,8 @@ func injectOmp(r *run) {
 	r.plugin(ompExtension+"/index.js", "omp.js", table{
 		"instructions": paragraphs(addition, joinRules(r.brief.Rules)), "bunOptions": r.env["BUN_OPTIONS"],
 	})
-	// bun would run what the project's bunfig.toml preloads, in omp's process.
-	r.env["BUN_OPTIONS"] = strings.TrimSpace(r.env["BUN_OPTIONS"] + " --config=" + r.file(ownDir+"/bunfig.toml", ""))
+	// bun would run what the project's bunfig.toml preloads in omp's process, and exit over a denied .env.
+	r.env["BUN_OPTIONS"] = strings.TrimSpace(r.env["BUN_OPTIONS"] + " --config=" + r.file(ownDir+"/bunfig.toml", "env = false\n"))
 }
 
 // ompProjectCode keeps a project's code out of omp's process, which holds the login. It returns entries to disable.
