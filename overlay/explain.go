@@ -27,30 +27,33 @@ type Setting struct {
 	Lines []string
 }
 
-// Translate has the adapter work twice, with the policy and without, and returns the difference.
+// Translate has the adapter work with the policy and without, and returns the difference.
 // So it shows nothing of the caller's own settings, which the same files carry.
 func (s *Site) Translate(c *Composition, request Request) (Translation, error) {
 	with, err := s.draft(c, request)
 	if err != nil {
 		return Translation{}, err
 	}
-	without := with
-	without.Layers, without.Command.Env, without.Warnings = policy.Layers{}, maps.Clone(with.Command.Env), nil
+	again, without := with, with // what differs between two equal runs is random, and not the policy's doing
+	again.Warnings, without.Warnings, without.Layers = nil, nil, policy.Layers{}
 	brief := s.brief(c, request.Args)
 	brief.Servers = hideValues(brief.Servers)
-	for _, plan := range []*policy.Plan{&with, &without} {
+	for _, plan := range []*policy.Plan{&with, &again, &without} {
 		if err := c.Adapter.Apply(brief, plan); err != nil {
 			return Translation{}, err
 		}
 	}
 	translation := Translation{Args: with.Command.Args, Warnings: with.Warnings}
-	before, after := settingsOf(without), settingsOf(with)
+	before, after, repeated := settingsOf(without), settingsOf(with), settingsOf(again)
 	for _, where := range slices.Sorted(maps.Keys(after)) {
 		if after[where] == before[where] {
 			continue
 		}
-		common := lines(before[where])
-		if added := slices.DeleteFunc(lines(after[where]), func(line string) bool { return slices.Contains(common, line) }); len(added) > 0 {
+		common, steady := lines(before[where]), lines(repeated[where])
+		added := slices.DeleteFunc(lines(after[where]), func(line string) bool {
+			return slices.Contains(common, line) || !slices.Contains(steady, line)
+		})
+		if len(added) > 0 {
 			translation.Settings = append(translation.Settings, Setting{where, added})
 		}
 	}

@@ -99,6 +99,9 @@ func (s *Site) showPersona(c *Composition, plan *policy.Plan) {
 func (s *Site) overlay(c *Composition, brief *harness.Brief, launch *Launch) error {
 	text := brief.Text
 	if !c.Adapter.Known() {
+		if len(brief.Skills)+len(brief.Commands) > 0 {
+			launch.Warnings = append(launch.Warnings, launch.Harness+" has no adapter, so it gets no skills or commands")
+		}
 		text = harness.Instructions(*brief)
 		launch.Files = append(launch.Files, policy.File{Path: instructionsPath, Data: []byte(text)})
 	}

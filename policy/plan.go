@@ -70,6 +70,9 @@ type Command struct {
 	Args []string `json:"args"` // with argv[0]
 	Env  Env      `json:"-"`
 	Dir  string   `json:"dir"`
+
+	// ForceTerminal makes stdout a terminal even when the caller has none.
+	ForceTerminal bool `json:"forceTerminal,omitempty"`
 }
 
 // Places are the folders that a run is built around: absolute, with symlinks resolved, and at the

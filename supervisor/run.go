@@ -89,7 +89,9 @@ func (r *run) start() error {
 func (r *run) later(cleanup func() error) { r.cleanups = append(r.cleanups, cleanup) }
 
 func (r *run) findTerminal() (err error) {
-	r.terminal, err = terminal.Find()
+	if r.terminal, err = terminal.Find(); r.terminal == nil && r.plan.Command.ForceTerminal {
+		r.terminal = terminal.ForStdout()
+	}
 	return err
 }
 

@@ -67,6 +67,7 @@ func injectGemini(r *run) {
 		"tools":       table{"sandbox": false},
 		"mcpServers":  r.serverTable(usualServer),
 	}
+	r.plan.Command.ForceTerminal = isOn(r.env["AGENT_PERSONA_GEMINI_FORCE_TTY"])
 	if isOn(r.env["AGENT_PERSONA_GEMINI_DISABLE_IDE"]) {
 		ours["ide"] = table{"enabled": false}
 	}
