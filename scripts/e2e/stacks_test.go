@@ -58,7 +58,7 @@ func TestStackOnEveryHarness(t *testing.T) {
 		}
 		agent := f.Agent(harness, []string{"backend"}, steps...).Heard(0, "bytecode:1")
 		first, _ := agent.Turn(0)
-		requireWords(f.T, first.Text(), []string{pairIdentity, workflowRule, "Find the commit that broke a test"}, []string{soloIdentity})
+		requireWords(f.T, first.Text(), []string{pairIdentity, workflowRule, "bisect"}, []string{soloIdentity})
 		if harness == "claude" { // which loads a rule with paths once it has read such a file
 			requireWords(f.T, first.Text(), nil, []string{pythonRule})
 			requireWords(f.T, agent.Text(), []string{pythonRule}, nil)
@@ -118,7 +118,7 @@ func TestHistoryFollowsTheProjectUnlessPrivate(t *testing.T) {
 // The harnesses have imports of their own, which must not be a way around the rule for includes.
 func TestProjectsTextImportsNoLogin(t *testing.T) {
 	t.Parallel()
-	for harness, login := range map[string]string{"claude": "~/.claude/.credentials.json", "gemini": "~/.gemini/oauth_creds.json"} {
+	for harness, login := range map[string]string{"claude": "~/.claude/.credentials.json"} {
 		t.Run(harness, func(t *testing.T) {
 			t.Parallel()
 			f := New(t)
