@@ -10,7 +10,7 @@ func (r *run) prepareNetwork() (err error) {
 func (r *run) startNetwork() error {
 	err := r.network.Start(egress.Config{
 		Cgroup: r.box.Cgroup(), InNetwork: r.box.InNetwork, RunDir: r.log.Dir(),
-		IsHarness: r.isHarness, Emit: r.emit,
+		Process: r.tracer.Process, Say: r.say, Emit: r.emit,
 	})
 	if err != nil {
 		return withDoctor(err)
@@ -18,3 +18,5 @@ func (r *run) startNetwork() error {
 	r.later(r.network.Close)
 	return nil
 }
+
+func (r *run) lendGrants() error { return r.network.Lend(r.box.Listen) }

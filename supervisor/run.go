@@ -74,6 +74,7 @@ func (r *run) start() error {
 		r.startHeld,
 		r.catchSignals,
 		r.awaitBuild,
+		r.lendGrants,
 		r.guardNames,
 		r.serveHarness,
 		r.launch,

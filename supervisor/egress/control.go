@@ -6,7 +6,6 @@ import (
 	"io"
 	"net"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -100,7 +99,7 @@ func (e *Egress) allow(request string) error {
 	}
 	wider := now.with(entry)
 	if port, isLoopback := entry.Loopback(); isLoopback {
-		if slices.Contains(e.publish, port.Port()) {
+		if e.isPublished(port.Port()) {
 			return fmt.Errorf("the run publishes port %d, so the host's port is the run's own", port.Port())
 		}
 		if err := e.config.InNetwork(func() error { return e.reserve(port) }); err != nil {

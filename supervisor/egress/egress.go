@@ -6,15 +6,18 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net"
 	"os"
 	"sync"
 	"sync/atomic"
 
 	"ack-run/policy"
+	"ack-run/supervisor/egress/grant"
 	"ack-run/supervisor/egress/intercept"
 	"ack-run/supervisor/egress/names"
 	"ack-run/supervisor/egress/secret"
 	"ack-run/supervisor/egress/upstream"
+	"ack-run/supervisor/trace"
 )
 
 // Config is what Start needs of a run.
@@ -22,7 +25,8 @@ type Config struct {
 	Cgroup    *os.File
 	InNetwork func(work func() error) error // as root in the run's network namespace, until Close
 	RunDir    string                        // the run's folder on the host
-	IsHarness func(pid int) bool
+	Process   func(pid int) (trace.Process, bool)
+	Say       func(line string) // to the person
 	Emit      policy.Sink
 }
 
@@ -32,41 +36,52 @@ type Egress struct {
 	strict  bool
 	publish []uint16
 
-	holders   atomic.Pointer[holders]
-	trust     *trust
-	authority *secret.Authority // nil in a run without secrets
-	proxies   upstream.Proxies
-	resolver  upstream.Resolver
-	names     names.Table
-	trap      *intercept.Trap
-	events    events
-	missed    chan miss
+	holders    atomic.Pointer[holders]
+	grants     *grant.Set
+	trust      *trust
+	authority  *secret.Authority // nil in a run without secrets
+	proxies    upstream.Proxies
+	resolver   upstream.Resolver
+	names      names.Table
+	trap       *intercept.Trap
+	events     events
+	missed     chan miss
+	explaining sync.WaitGroup
 
 	ctx    context.Context // ends with the run
 	cancel context.CancelFunc
 
-	mu      sync.Mutex
-	closers []io.Closer
+	mu        sync.Mutex
+	closers   []io.Closer
+	published map[uint16][]net.Listener
 }
 
 // Prepare adds to the Plan what the run's network needs inside, and swaps its secrets for
 // placeholders. env is the caller's whole environment.
 func Prepare(plan *policy.Plan, env policy.Env) (*Egress, error) {
-	e := &Egress{strict: plan.Strict, publish: publishedPorts(plan.Layers), trust: readTrust(env), missed: make(chan miss, maxMisses)}
+	grants, err := grant.Prepare(plan, env)
+	if err != nil {
+		return nil, err
+	}
+	e := &Egress{
+		strict: plan.Strict, publish: publishedPorts(plan.Layers), grants: grants, trust: readTrust(env),
+		missed: make(chan miss, maxMisses), published: map[uint16][]net.Listener{},
+	}
+	if plan.Adapted {
+		grants.LendBrowser(grant.Browser{Admit: e.admitPage, Show: func(line string) { e.config.Say(line) }})
+	}
 	e.proxies = upstream.FindProxies(env, e.trust.roots)
-	holders, err := newHolders(plan, env, nil)
+	holders, err := newHolders(plan, env, grants.Secrets)
 	if err != nil {
 		return nil, err
 	}
 	e.holders.Store(holders)
-	var certificate []byte
 	if holders.haveSecrets() {
 		if e.authority, err = secret.NewAuthority(); err != nil {
 			return nil, err
 		}
-		certificate = e.authority.PEM()
+		e.trust.add(plan, e.authority.PEM())
 	}
-	e.trust.show(plan, certificate)
 	plan.Files = append(plan.Files, resolverFiles()...)
 	return e, nil
 }
@@ -98,13 +113,18 @@ func (e *Egress) start() error {
 	}
 	nameserver.Serve(e.ctx, nameSource{e})
 	e.trap.Serve(e.connect, e.noteMiss)
-	go e.explainMisses()
+	e.explaining.Go(e.explainMisses)
 	for _, port := range e.publish {
-		if _, err := e.publishPort(port); err != nil {
+		if err := e.publishFor(port, 0); err != nil {
 			return err
 		}
 	}
 	return e.serveControl()
+}
+
+// Lend serves the sockets of the run's grants, once its file system is built.
+func (e *Egress) Lend(listen func(name string) (net.Listener, error)) error {
+	return e.grants.Serve(listen, e.keep)
 }
 
 func (e *Egress) keep(c io.Closer) {
@@ -116,6 +136,7 @@ func (e *Egress) keep(c io.Closer) {
 // Close takes no more connections and emits no more events. Those that are open end with their clients.
 func (e *Egress) Close() error {
 	e.cancel()
+	e.explaining.Wait()
 	e.events.stop()
 	if e.trap != nil {
 		e.trap.Close()
@@ -130,7 +151,11 @@ func (e *Egress) Close() error {
 
 func (e *Egress) rightsOf(pid int) rights {
 	holders := e.holders.Load()
-	if pid != 0 && e.config.IsHarness(pid) {
+	if pid == 0 {
+		return holders.tools
+	}
+	process, _ := e.config.Process(pid)
+	if process.IsHarness {
 		return holders.harness
 	}
 	return holders.tools

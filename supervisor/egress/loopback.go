@@ -4,18 +4,13 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
-	"io"
-	"net"
 	"net/netip"
 	"os"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
 
-	"ack-run/policy"
 	"ack-run/policy/hosts"
-	"ack-run/supervisor/egress/relay"
 )
 
 const (
@@ -70,15 +65,17 @@ func (e *Egress) explainMisses() {
 	for {
 		select {
 		case <-e.ctx.Done():
-			return
+			if len(e.missed) == 0 { // the last command's are logged too
+				return
+			}
 		case m := <-e.missed:
 			if time.Since(seen[m.target.Port]) < missLife {
 				continue
 			}
 			seen[m.target.Port] = time.Now()
 			denial := e.holders.Load().tools.rules.Check(m.target)
-			if denial != nil && !slices.Contains(e.publish, m.target.Port) && hostListens(m.target.Port) {
-				denial.Rule = "nothing in the run listens there; a server of the host's does, but " + denial.Rule
+			if denial != nil && !e.isPublished(m.target.Port) && hostListens(m.target.Port) {
+				denial.Rule = "nothing in the run listens on that port, and the host's server on it is closed to the run"
 				e.events.denied(m.pid, m.target, denial)
 			}
 		}
@@ -107,48 +104,4 @@ func listsListener(table string, port uint16) bool {
 		}
 	}
 	return false
-}
-
-func publishedPorts(layers policy.Layers) []uint16 {
-	ports := slices.Concat(layers.Root.Network.Publish, layers.Persona.Network.Publish, layers.Flags.Network.Publish)
-	slices.Sort(ports)
-	return slices.Compact(ports)
-}
-
-// publishPort shows a port of the run's loopback on the host's, until Close or until it is closed.
-func (e *Egress) publishPort(port uint16) (listeners []io.Closer, err error) {
-	if e.trap.Reserved(netip.AddrPortFrom(hosts.Localhost(), port)) {
-		return nil, fmt.Errorf("publish port %d: inside, it leads to the host's own port %[1]d; take it out of one list", port)
-	}
-	for _, addr := range localhosts(hosts.Localhost()) {
-		listener, err := relay.Listen(netip.AddrPortFrom(addr, port))
-		if addr.Is6() && (errors.Is(err, syscall.EADDRNOTAVAIL) || errors.Is(err, syscall.EAFNOSUPPORT)) {
-			break
-		} else if err != nil {
-			return listeners, &policy.HintError{
-				Err: fmt.Errorf("publish port %d: %w", port, err), Fix: "choose a port above 1023 that nothing on the host uses",
-			}
-		}
-		e.keep(listener)
-		listeners = append(listeners, listener)
-		go relay.AcceptAll(listener.AcceptTCP, func(visitor *net.TCPConn) { go e.admit(visitor, addr, port) })
-	}
-	return listeners, nil
-}
-
-func (e *Egress) admit(visitor *net.TCPConn, family netip.Addr, port uint16) {
-	var server *net.TCPConn
-	err := e.config.InNetwork(func() (err error) {
-		for _, addr := range localhosts(family) {
-			if server, err = new(net.Dialer).DialTCP(e.ctx, "tcp", netip.AddrPort{}, netip.AddrPortFrom(addr, port)); err == nil {
-				break
-			}
-		}
-		return err
-	})
-	if err != nil {
-		relay.Reset(visitor)
-		return
-	}
-	relay.Join(visitor, server)
 }

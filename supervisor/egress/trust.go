@@ -19,11 +19,16 @@ const (
 	maxBundle  = 8 << 20
 	// nodeExtras is the one variable that adds to the system's authorities. The others replace them.
 	nodeExtras = "NODE_EXTRA_CA_CERTS"
+	// alwaysSet is how many of bundleVariables the run gets even if the caller has not set them.
+	alwaysSet = 4
 )
 
 var (
-	bundleVariables = []string{"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO", "AWS_CA_BUNDLE", "CODEX_CA_CERTIFICATE", nodeExtras}
-	systemBundles   = []string{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}
+	bundleVariables = []string{
+		"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", nodeExtras,
+		"GIT_SSL_CAINFO", "AWS_CA_BUNDLE", "CODEX_CA_CERTIFICATE", "PIP_CERT", "CARGO_HTTP_CAINFO", "DENO_CERT", "NIX_SSL_CERT_FILE", "NPM_CONFIG_CAFILE", "npm_config_cafile",
+	}
+	systemBundles = []string{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}
 )
 
 // trust is the certificate authorities that the caller's programs accept.
@@ -84,21 +89,16 @@ func onlyCertificates(data []byte) (certificates []byte) {
 	return certificates
 }
 
-// show gives the run the caller's private authorities, wherever their files lie, and also the run's
-// own if it has one.
-func (t *trust) show(plan *policy.Plan, own []byte) {
+// add makes the run trust one more authority, beside the system's and the caller's private ones.
+func (t *trust) add(plan *policy.Plan, own []byte) {
 	env := plan.Command.Env
-	for _, name := range bundleVariables {
-		switch certificates, isNamed := t.named[name]; {
-		case isNamed && env[name] != "", name == nodeExtras && own != nil:
+	for i, name := range bundleVariables {
+		if certificates, isNamed := t.named[name]; isNamed || name == nodeExtras {
 			env[name] = trustDir + name + ".pem"
 			plan.Files = append(plan.Files, policy.File{Path: env[name], Data: slices.Concat(certificates, own)})
-		case own != nil && name != "AWS_CA_BUNDLE" && name != "CODEX_CA_CERTIFICATE": // these fall back on the others
+		} else if i < alwaysSet {
 			env[name] = bundlePath
 		}
-	}
-	if own == nil {
-		return
 	}
 	path, system := t.system()
 	plan.Files = append(plan.Files, policy.File{Path: bundlePath, Data: slices.Concat(system, []byte("\n"), t.named["SSL_CERT_FILE"], own)})
