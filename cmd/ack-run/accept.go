@@ -48,12 +48,7 @@ func runAccept(c *call) error {
 
 // chooseHeld reads "[RUN] [PATH...]".
 func chooseHeld(places policy.Places, words []string) (record.Run, []*held.Item, error) {
-	run, err := record.Find(places, "")
-	if len(words) > 0 {
-		if named, failure := record.Find(places, words[0]); !errors.Is(failure, record.ErrNoRun) {
-			run, err, words = named, failure, words[1:]
-		}
-	}
+	run, words, err := findRunIn(places, words)
 	if err != nil {
 		return run, nil, err
 	}

@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"ack-run/policy"
-	"ack-run/supervisor/floor"
 	"ack-run/supervisor/journal"
 	"ack-run/supervisor/record"
+	"ack-run/supervisor/record/show"
 )
 
 // undoLine is the command line of `ack-run undo`.
@@ -246,12 +246,12 @@ func (u *undoing) conclude(actions []journal.Action, step policy.Step) error {
 	case len(actions) == 0:
 		say("there is nothing to do: the files are as they were")
 	case done > 0:
-		say("took back %s; to redo: ack-run undo %s --step %s", floor.Count(done, "change"), u.run.ID, journal.StepName(step))
+		say("took back %s; to redo: ack-run undo %s --step %s", show.Count(done, "change"), u.run.ID, journal.StepName(step))
 	}
 	if done == len(actions) {
 		return nil
 	}
-	err := fmt.Errorf("%s could not be taken back", floor.Count(len(actions)-done, "change"))
+	err := fmt.Errorf("%s could not be taken back", show.Count(len(actions)-done, "change"))
 	if slices.ContainsFunc(actions, func(a journal.Action) bool {
 		return a.Obstacle == journal.ChangedOutside || a.Obstacle == journal.ChangedLater
 	}) {

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"ack-run/policy"
-	"ack-run/supervisor/floor"
 	"ack-run/supervisor/journal"
+	"ack-run/supervisor/record/show"
 )
 
 // undoView prints steps and previews. Names and labels come from the sandbox, and stay text.
@@ -72,7 +72,7 @@ func (v undoView) steps(steps []journal.Step, paths []string, whole bool) (shown
 			fmt.Fprintf(v.out, "  and %d more; --list --step %s shows them\n", rest, journal.StepName(step.Number))
 		}
 		if inGit > 0 {
-			fmt.Fprintf(v.out, "  %s in git's own data\n", floor.Count(inGit, "change"))
+			fmt.Fprintf(v.out, "  %s in git's own data\n", show.Count(inGit, "change"))
 		}
 	}
 	return shown

@@ -6,6 +6,7 @@ import (
 
 	"ack-run/policy"
 	"ack-run/supervisor/journal"
+	"ack-run/supervisor/record/show"
 )
 
 const rule = "the floor"
@@ -18,12 +19,12 @@ func tripMessage(reason string, actions []journal.Action, err error) string {
 			lost = append(lost, action.Path)
 		}
 	}
-	result := fmt.Sprintf("Everything that it had removed is back (%s), so there is nothing to repair", Count(len(actions), "path"))
+	result := fmt.Sprintf("Everything that it had removed is back (%s), so there is nothing to repair", show.Count(len(actions), "path"))
 	switch {
 	case err != nil:
 		result = "What it had removed could not be brought back (" + policy.Printable(err.Error()) + "); tell the user to run `ack-run undo`"
 	case len(lost) > 0:
-		result = fmt.Sprintf("What it had removed is back, except for %s, the first being %q; tell the user", Count(len(lost), "path"), lost[0])
+		result = fmt.Sprintf("What it had removed is back, except for %s, the first being %q; tell the user", show.Count(len(lost), "path"), lost[0])
 	case len(actions) == 0:
 		result = "It had removed nothing from the project"
 	}
@@ -44,7 +45,7 @@ func Summary(run policy.RunID, totals journal.Totals, refusals int) (lines []str
 		verb string
 	}{{totals.Changed, "changed"}, {totals.Deleted, "deleted"}, {totals.Created, "created"}} {
 		if part.n > 0 {
-			files = append(files, Count(part.n, "file")+" "+part.verb)
+			files = append(files, show.Count(part.n, "file")+" "+part.verb)
 		}
 	}
 	if totals.AtLeast {
@@ -54,15 +55,7 @@ func Summary(run policy.RunID, totals journal.Totals, refusals int) (lines []str
 		lines = append(lines, fmt.Sprintf("%s; to see or take back the steps: ack-run undo %s --list", strings.Join(files, ", "), run))
 	}
 	if refusals > 0 {
-		lines = append(lines, fmt.Sprintf("%s; for the reasons: ack-run log %s", Count(refusals, "refusal"), run))
+		lines = append(lines, fmt.Sprintf("%s; for the reasons: ack-run log %s", show.Count(refusals, "refusal"), run))
 	}
 	return lines
-}
-
-// Count puts a number before a noun.
-func Count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -135,7 +135,7 @@ func (h *History) Undo(choice Choice, label string, preview []Action) ([]Action,
 		return nil, 0, err
 	}
 	actions := p.describe()
-	if preview != nil && !slices.EqualFunc(preview, actions(), func(a, b Action) bool { a.Note = b.Note; return a == b }) {
+	if preview != nil && !slices.EqualFunc(preview, actions(), sameAction) {
 		return nil, 0, ErrStale
 	}
 	step := p.lastUndo - 1
@@ -148,6 +148,14 @@ func (h *History) Undo(choice Choice, label string, preview []Action) ([]Action,
 	x := restorer{plan: p, book: h.book, step: step, flags: func(string) flags { return 0 }, made: func(*record) {}}
 	x.run()
 	return actions(), step, nil
+}
+
+// sameAction lets a note's wording differ, as it can hold a time.
+func sameAction(a, b Action) bool {
+	if a.Note != "" && b.Note != "" {
+		a.Note = b.Note
+	}
+	return a == b
 }
 
 func (h *History) plan(choice Choice) (*plan, error) {

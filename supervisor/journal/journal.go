@@ -60,7 +60,10 @@ type Journal struct {
 
 // New makes a Journal.
 func New(config Config) *Journal {
-	return &Journal{config: config, own: inodeSet{}, pending: map[inode]*unsealed{}, labelled: map[policy.Step]bool{}}
+	return &Journal{
+		config: config, own: inodeSet{}, tally: newTally(),
+		pending: map[inode]*unsealed{}, labelled: map[policy.Step]bool{},
+	}
 }
 
 // Wrap is the gate's middleware. Only gate.Apply may come after it.
@@ -116,7 +119,8 @@ func (j *Journal) change(r *record, c *gate.Change, next gate.Handler) (reports 
 	if failure == nil {
 		defer j.book.log.unlock()
 	}
-	if err := describe(r, c, stale); err != nil {
+	// Package held may have put another file in the place of one that is being renamed.
+	if err := describe(r, c, stale || c.Op == policy.OpRename); err != nil {
 		return nil, err
 	}
 	if failure == nil {
@@ -308,7 +312,7 @@ func (j *Journal) remember(r *record, c *gate.Change) {
 	if r.has(flagHistory) {
 		return
 	}
-	j.tally.count(r, j.config.GitDirs, j.own.has(r.at.inode))
+	defer j.tally.count(r, j.config.GitDirs, j.own.has(r.at.inode))
 	switch r.kind {
 	case kindMake:
 		if made, err := placeOf(&c.At).look(); err == nil && made.exists() {
@@ -343,7 +347,7 @@ func (j *Journal) forgetName(r *record) {
 		path = r.newPath
 	}
 	if file := j.pending[gone.inode]; file != nil && file.path == path {
-		delete(j.pending, gone.inode)
+		j.settle(gone.inode, gone)
 	}
 	if !gone.isShared() {
 		j.own.remove(gone.inode)

@@ -1,6 +1,8 @@
 package journal
 
 import (
+	"strings"
+
 	"ack-run/policy"
 )
 
@@ -93,7 +95,7 @@ func sweptRecords(log *logFile, sweep Sweep) (from int64, chosen map[stamp]bool,
 		}
 		streaks[r.pid] = recent
 		switch culprit := r.pid == sweep.Pid; {
-		case r.kind == kindRemove && (culprit || maker != r.pid && !r.has(flagHarness)):
+		case r.kind == kindRemove && (maker != r.pid && !r.has(flagHarness) || culprit && (!isNew || !isTransient(r.path))):
 			removals[e.turns[0].slot] = recent.stamps
 			delete(streaks, r.pid)
 		case r.kind == kindMove && culprit && sweep.Renames && !isNew:
@@ -107,4 +109,9 @@ func sweptRecords(log *logFile, sweep Sweep) (from int64, chosen map[stamp]bool,
 		}
 	}
 	return from, chosen, err
+}
+
+// isTransient knows the files that do harm if they come back: a lock, and SQLite's rollback journal.
+func isTransient(path string) bool {
+	return strings.HasSuffix(path, ".lock") || strings.HasSuffix(path, "-journal")
 }

@@ -20,7 +20,7 @@ import (
 
 // rig stands in for the gate: it passes changes to a temporary project through a real Journal.
 type rig struct {
-	*testing.T
+	testing.TB
 	root, runDir string
 	journal      *Journal
 	apply        gate.Handler
@@ -29,13 +29,13 @@ type rig struct {
 	alarms       []policy.Step
 }
 
-func newRig(t *testing.T, tune ...func(*Config)) *rig {
+func newRig(t testing.TB, tune ...func(*Config)) *rig {
 	t.Helper()
 	base, err := filepath.EvalSymlinks(t.TempDir())
 	if err != nil {
 		t.Fatal(err)
 	}
-	r := &rig{T: t, root: base + "/project", runDir: base + "/run", apply: gate.Apply, actor: Actor{Pid: 100, Step: 1}}
+	r := &rig{TB: t, root: base + "/project", runDir: base + "/run", apply: gate.Apply, actor: Actor{Pid: 100, Step: 1}}
 	r.must(os.Mkdir(r.root, 0o755))
 	t.Cleanup(func() { r.walk(func(string, fs.FileInfo) {}, false) })
 	r.launch(tune...)

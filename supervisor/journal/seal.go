@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"maps"
 	"path"
 	"time"
 
@@ -26,6 +27,7 @@ type unsealed struct {
 	recorded bool // the journal knows that the step is changing it
 	written  bool // and that this includes its content
 	regular  bool
+	first    record // its first change since the last seal
 	since    time.Time
 	due      time.Time
 }
@@ -38,7 +40,11 @@ func (j *Journal) await(file state, r *record) {
 	now := time.Now()
 	entry := j.pending[file.inode]
 	if entry == nil || entry.step != r.step || !entry.recorded {
-		entry = &unsealed{step: r.step, regular: file.isRegular(), recorded: true, since: now}
+		first := *r
+		if entry != nil {
+			first = entry.first
+		}
+		entry = &unsealed{step: r.step, regular: file.isRegular(), recorded: true, since: now, first: first}
 		j.pending[file.inode] = entry
 	}
 	entry.path, entry.due = r.path, now.Add(firstLook)
@@ -124,13 +130,22 @@ func (j *Journal) seal(id inode, file *unsealed, final bool) bool {
 	if busy && !final && len(j.pending) <= maxPending {
 		return false
 	}
-	delete(j.pending, id)
+	j.settle(id, left)
 	if last, known := j.memos.get(id); known {
 		last.mtime, last.size = left.mtime, left.size
 		j.memos.put(id, last)
 	}
 	_ = j.book.note(record{kind: kindSeal, step: file.step, path: file.path, at: left}) // as for kindAlive
 	return true
+}
+
+// settle ends the wait for a file. Only now is it known whether opening it led to a change.
+func (j *Journal) settle(id inode, left state) {
+	first := &j.pending[id].first
+	delete(j.pending, id)
+	if first.kind != kindMake && !first.at.same(left) && !j.own.has(id) && !inGit(first.path, j.config.GitDirs) {
+		j.tally.edited(first.path)
+	}
 }
 
 // lookAgain finds nothing if the file was replaced or removed from outside.
@@ -164,6 +179,8 @@ func (j *Journal) Adopt(hostPath string) {
 	}
 	defer j.book.log.unlock()
 	if found, err := lookAt(hostPath); err == nil && found.exists() {
+		maps.DeleteFunc(j.pending, func(id inode, file *unsealed) bool { return id == found.inode || file.path == hostPath })
+		j.memos.forget(found.inode)
 		_ = j.book.note(record{kind: kindAdopt, path: hostPath, at: found}) // as for kindAlive
 	}
 }

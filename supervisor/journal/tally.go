@@ -31,7 +31,11 @@ type fate struct{ changed, gone bool }
 
 const maxFates = 1 << 16
 
-// Totals counts what the run has done so far.
+func newTally() tally {
+	return tally{seed: maphash.MakeSeed(), fates: map[uint64]fate{}, deletes: map[policy.Step]int{}}
+}
+
+// Totals counts what the run has done. They are complete after Close.
 func (j *Journal) Totals() Totals {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -45,13 +49,10 @@ func inGit(path string, gitDirs []string) bool {
 	return strings.Contains(path, "/.git/") || slices.ContainsFunc(gitDirs, func(dir string) bool { return policy.Within(path, dir) })
 }
 
-// count takes in a change. own says that the run made the file at its path.
+// count takes in a change of names. own says that the run made the file at its path.
 func (t *tally) count(r *record, gitDirs []string, own bool) {
 	if inGit(r.path, gitDirs) || r.at.isDir() && r.kind != kindMove {
 		return
-	}
-	if t.fates == nil {
-		t.seed, t.fates, t.deletes = maphash.MakeSeed(), map[uint64]fate{}, map[policy.Step]int{}
 	}
 	switch {
 	case r.at.isDir(): // a renamed folder counts as one
@@ -75,9 +76,12 @@ func (t *tally) count(r *record, gitDirs []string, own bool) {
 	case r.kind == kindSwap:
 		t.update(r.path, own, fate{changed: true})
 		t.update(r.newPath, false, fate{changed: true})
-	default:
-		t.update(r.path, own, fate{changed: true})
 	}
+}
+
+// edited counts a change to the content, mode or time of a file that the run did not make.
+func (t *tally) edited(path string) {
+	t.update(path, false, fate{changed: true, gone: t.fates[maphash.String(t.seed, path)].gone})
 }
 
 func (t *tally) appear(path string, changed bool) {
