@@ -123,6 +123,9 @@ func (b *builder) showTools(path string) {
 // showPath shows the folders on PATH, and the installation that each belongs to.
 func (b *builder) showPath() {
 	for _, dir := range filepath.SplitList(b.env["PATH"]) {
+		if onWindows, _ := filepath.Match("/mnt/[a-z]/", dir[:min(len(dir), len("/mnt/c/"))]); onWindows && b.env["WSL_DISTRO_NAME"] != "" {
+			continue // WSL adds dozens of these, each slow to reach, and their programs cannot start inside
+		}
 		found, ok := b.find(dir)
 		if !ok {
 			continue

@@ -16,11 +16,11 @@ func (g *Guard) decide(t *tracked, wanted *content) (*content, error) {
 	if t.kind == config && !wanted.Link && !wanted.Huge {
 		return g.decideSettings(t, wanted)
 	}
-	unchanged := same(wanted, t.Before) && !wanted.Huge && (t.kind != hook || t.Before.isExecutable() || !wanted.isExecutable())
+	restores := func(old *content) bool {
+		return same(wanted, old) && !wanted.Huge && (t.kind != hook || old.isExecutable() || !wanted.isExecutable())
+	}
 	switch {
-	case unchanged:
-		t.Wanted, t.Left = nil, wanted
-	case g.isHarmless(t, wanted) || g.history.has(t.Path, wanted, t.kind == hook):
+	case restores(t.Before) || restores(t.users) || g.isHarmless(t, wanted) || g.history.has(t.Path, wanted, t.kind == hook):
 		t.Before, t.Wanted, t.Left = wanted, nil, wanted
 	case t.kind == project:
 		t.Wanted, t.Left = wanted, wanted

@@ -63,6 +63,7 @@ type Guard struct {
 type tracked struct {
 	Item
 	kind   kind
+	users  *content          // the user's own last version, which may come back, as after `git stash pop`
 	own    []gitconfig.Entry // the user's settings that a run could not have made
 	told   bool
 	stored bool
@@ -180,9 +181,9 @@ func (g *Guard) track(path string, kind kind) (*tracked, error) {
 		if t, err = g.add(path); err != nil {
 			return nil, err
 		}
-		t.Before = current
+		t.Before, t.users = current, current
 	case !same(current, t.Left):
-		t.Before, t.Wanted = current, nil
+		t.Before, t.users, t.Wanted = current, current, nil
 	}
 	t.Left, t.kind = current, max(kind, t.kind)
 	return t, nil

@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"maps"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -136,7 +138,7 @@ func (h *history) hasIn(dir, path string, file *content, needsMode bool) bool {
 		return false
 	}
 	all, found := h.search(dir, tips, path, wanted)
-	if !found {
+	if all != nil {
 		h.versions[key] = all
 	}
 	return found
@@ -151,8 +153,12 @@ func (h *history) search(dir string, tips []string, path string, wanted map[tree
 		return nil, false
 	}
 	defer objects.close()
+	// New content is the usual case, and needs no search.
+	if !slices.ContainsFunc(slices.Collect(maps.Keys(wanted)), objects.has) {
+		return nil, false
+	}
 	all, visited := map[treeEntry]bool{}, map[string]bool{}
-	for queue := append([]string(nil), tips...); len(queue) > 0 && len(visited) < maxCommits; queue = queue[1:] {
+	for queue := slices.Clone(tips); len(queue) > 0 && len(visited) < maxCommits; queue = queue[1:] {
 		if visited[queue[0]] {
 			continue
 		}

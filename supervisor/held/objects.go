@@ -82,6 +82,11 @@ func (o *objects) read(id string) (kind string, data []byte, err error) {
 	return kind, data[:size], nil
 }
 
+func (o *objects) has(entry treeEntry) bool {
+	_, _, err := o.read(entry.id)
+	return err == nil
+}
+
 // commit returns a commit's tree and parents. A tag has no tree, and what it names is its parent.
 func (o *objects) commit(id string) (tree string, parents []string, err error) {
 	kind, data, err := o.read(id)

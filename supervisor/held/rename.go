@@ -223,7 +223,7 @@ func (g *Guard) follow(from, to string) (err error) {
 	for _, path := range slices.Collect(maps.Keys(g.tracked)) {
 		rest, below := policy.Below(path, from)
 		if t := g.tracked[path]; below && (t.isHeld() || g.hasWriter(t)) {
-			g.tracked[path] = &tracked{Item: Item{Path: path, Before: t.Before}, kind: t.kind}
+			g.tracked[path] = &tracked{Item: Item{Path: path, Before: t.Before}, kind: t.kind, users: t.users}
 			t.Path = to + "/" + rest
 			g.tracked[t.Path] = t
 			err = errors.Join(err, g.save(t), g.store.remove(path))
