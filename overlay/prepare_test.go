@@ -63,11 +63,13 @@ func TestUnshow(t *testing.T) {
 }
 
 func TestSwapStoreIsOutOfTheRunsReach(t *testing.T) {
-	f := newFixture(t, files{"AGENTS.md": "original\n"})
+	f := newFixture(t, files{"AGENTS.md": "original\n", "~/open/file": ""})
 	f.set("FORCE_SWAP", "1")
-	launch := f.prepare("dev", Request{})
+	launch := f.prepare("dev", Request{Access: policy.Policy{Paths: policy.Paths{Allow: []string{"~/open"}}}})
 	wantText(t, string(launch.Swap.Data), "^original\n\nYou work")
-	f.set("STATE_DIR", f.path("state"))
+	f.set("STATE_DIR", "state")
+	want(t, string(f.site().SwapStore()), f.path("~/.local/state/ack-run/swaps"))
+	f.set("STATE_DIR", "~/open/state")
 	_, err := f.site().BeginSwap(launch)
 	f.wantError(err, "the run could write")
 	want(t, f.read("AGENTS.md"), "original\n")

@@ -9,10 +9,15 @@ import (
 	"ack-run/policy"
 )
 
-// SwapStore is where the originals of swapped files wait.
+// SwapStore is where the originals of swapped files wait. It is never in the workspace, where a clone
+// or a run could plant a record that has a recovery write any file of the caller's.
 func (s *Site) SwapStore() swap.Store {
 	if s.Options.SwapDir != "" {
-		return swap.Store(s.absolute(s.Options.SwapDir))
+		dir := s.absolute(s.Options.SwapDir)
+		resolved, _ := filepath.EvalSymlinks(dir)
+		if s.Unfit != nil || !policy.Within(dir, s.Places.Workspace) && !policy.Within(resolved, s.Places.Workspace) {
+			return swap.Store(dir)
+		}
 	}
 	return swap.Store(filepath.Join(s.Places.State, "swaps"))
 }

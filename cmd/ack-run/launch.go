@@ -76,9 +76,7 @@ func (c *call) launch() error {
 	if err := ensureTrust(site, composition, line.trustHash); err != nil {
 		return err
 	}
-	if site.Options.ForceSwap {
-		recoverBeforeSwap(site)
-	}
+	recoverSwaps(site)
 	launch, err := site.Prepare(composition, line.request())
 	if start, ok := errors.AsType[*view.StartError](err); ok {
 		return withStatus(err, start.Status)

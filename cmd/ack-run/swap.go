@@ -29,8 +29,8 @@ func runRecover(c *call) error {
 	return err
 }
 
-// recoverBeforeSwap undoes what killed runs left, so that a persona's text is never taken for an original.
-func recoverBeforeSwap(site *overlay.Site) {
+// recoverSwaps undoes what killed runs left, so that a persona's text is never taken for an original.
+func recoverSwaps(site *overlay.Site) {
 	outcomes, err := site.SwapStore().Recover()
 	for _, outcome := range outcomes {
 		warn("restored %q, which a killed run had left swapped", outcome.Path)
