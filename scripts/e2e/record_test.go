@@ -42,3 +42,19 @@ for form in [
 	f.Sandboxed("dev", "python3 forms.py").OK().Prints(`\Adescriptor\nscript descriptor\nfolder\nabsolute\nscript word\nthread\n\z`)
 	f.Run("ack-run", "log", "--json").OK().Prints(`"argv":\["echo","thread"\]`).Omits(`"type":"deny"`)
 }
+
+func TestEachToolCallIsAStep(t *testing.T) {
+	t.Parallel()
+	f := New(t)
+	f.ToolCalls("claude", "dev",
+		"mkfifo /tmp/go /tmp/done; (read x </tmp/go; /bin/echo late >late; echo >/tmp/done) >/dev/null 2>&1 &",
+		"echo >/tmp/go; cat /tmp/done; /bin/false own",
+	).Exit.OK()
+	f.Run("ack-run", "log", "--json").OK().
+		Prints(`"type":"exec","step":1,.*"argv":\["/bin/echo","late"\]`).
+		Prints(`"type":"change","step":1,.*/late"`).
+		Prints(`"type":"exec","step":2,.*"argv":\["/bin/false","own"\]`).
+		Prints(`"type":"exec","pid":\d+,"ppid":\d+,"argv":\["[^"]*git"`).
+		Omits(`"step":3`)
+	f.Run("ack-run", "report").OK().Prints(`step 2  echo >/tmp/go; cat`)
+}

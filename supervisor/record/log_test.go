@@ -243,7 +243,7 @@ func TestPrune(t *testing.T) {
 		names := map[Run]string{}
 		for _, made := range []struct {
 			name, workspace string
-			days            time.Duration
+			days            int
 		}{{"ancient", "/a", 50}, {"kept", "/b", 50}, {"live", "/b", 50}, {"old", "/b", 9}, {"latest", "/c", 8}, {"recent", "/b", 2}, {"today", "/b", 0}} {
 			log := start(t, policy.Places{State: places.State, Workspace: made.workspace})
 			if made.name != "live" {
@@ -254,7 +254,7 @@ func TestPrune(t *testing.T) {
 				file = KeepName
 			}
 			must(t, os.WriteFile(filepath.Join(log.Dir(), file), bytes.Repeat([]byte{1}, 2<<20), 0o600))
-			must(t, os.Chtimes(log.run.logPath(), time.Time{}, time.Now().Add(-made.days*day)))
+			must(t, os.Chtimes(log.run.logPath(), time.Time{}, time.Now().AddDate(0, 0, -made.days)))
 			names[log.run] = made.name
 		}
 		prune(places.State, c.keep, time.Now())

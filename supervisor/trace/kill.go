@@ -43,7 +43,7 @@ func (t *Tracer) killDoomed() {
 	for round := 0; len(t.tree.doomed) > 0; round++ {
 		if round == 1 {
 			t.cgroup.freeze()
-			defer t.cgroup.thaw() //nolint:gocritic // at most once
+			defer t.cgroup.thaw()
 		}
 		batch := t.tree.doomed[:min(len(t.tree.doomed), killBatch)]
 		t.tree.doomed = t.tree.doomed[len(batch):]

@@ -110,7 +110,7 @@ func (r *Report) Write(out io.Writer, style Style, live bool) {
 	}, ", "))
 	for _, number := range slices.Sorted(maps.Keys(r.steps)) {
 		if step := r.steps[number]; number != 0 {
-			step.write(out, style, strings.TrimSpace(fmt.Sprintf("step %d  %s", number, cut(step.label, maxLineBytes))))
+			step.write(out, style, stepHeading(number, cut(step.label, maxLineBytes)))
 		}
 	}
 	if own := r.steps[0]; own != nil {

@@ -28,6 +28,7 @@ type node struct {
 	name  string
 	dir   string
 	step  policy.Step
+	leads bool // its parent is outside its step
 }
 
 // NewTree starts with a line that names the run.
@@ -40,52 +41,77 @@ func title(h record.Header) string {
 	return fmt.Sprintf("run %s: %s %s in %s", h.ID, h.Harness, h.Persona, h.Places.Workspace)
 }
 
-// Print leaves out only the successful exits of processes that do not lead a step.
+// line is one event in the tree.
+type line struct {
+	depth      int
+	tint       colour
+	text, note string
+}
+
+// Print leaves out only the successful exits of processes that do not lead the latest step.
 func (t *Tree) Print(e record.Entry) error {
-	if e.Step != 0 && (e.Step != t.step || e.Label != "") && (e.Type != policy.EventExit || failed(e)) {
-		t.step = e.Step
-		fmt.Fprintln(t.out, t.style.paint(green, strings.TrimSpace(fmt.Sprintf("step %d  %s", e.Step, cut(e.Label, t.style.Width)))))
+	l := line{tint: colourOf(e.Type), text: describe(e, t.places)}
+	if self, known := t.running[e.Pid]; known || e.Pid != 0 {
+		l.depth = max(self.depth, 1)
 	}
-	self, known := t.running[e.Pid]
-	parent, hasParent := t.running[e.Ppid]
-	text, tint, depth, note := describe(e, t.places), colourOf(e.Type), self.depth, ""
 	switch e.Type {
 	case policy.EventStart:
-		t.dir, text = e.Dir, cut(text, t.style.Width)
+		t.dir, l.text = e.Dir, cut(l.text, t.style.Width)
 	case policy.EventExec:
-		if !hasParent {
-			parent = node{depth: min(e.Ppid, 1), dir: t.dir}
-		}
-		if !known {
-			self = node{depth: min(parent.depth+1, maxDepth), dir: parent.dir}
-		}
-		if e.Dir != self.dir {
-			note = "  in " + shortPath(e.Dir, t.places)
-		}
-		if e.Message != "" {
-			note += "  (" + e.Message + ")"
-		}
-		if e.Step == 0 {
-			tint = dim
-		}
-		depth, text = self.depth-1, "$ "+cut(text, t.style.Width)
-		t.running[e.Pid] = node{depth: self.depth, name: path.Base(e.Path), dir: e.Dir, step: e.Step}
+		t.enter(e, &l)
 	case policy.EventExit:
-		delete(t.running, e.Pid)
-		if tint, note = green, "  "+self.name; failed(e) && e.Step != 0 {
-			tint = red
-		} else if e.Step == 0 {
-			tint = dim
-		}
-		if !failed(e) && (parent.step == e.Step && hasParent || e.Step != t.step) {
+		if !t.leave(e, &l) {
 			return nil
 		}
 	default:
-		if !known && e.Pid != 0 {
-			depth = 1
-		}
 	}
-	margin := e.Time.Local().Format(time.TimeOnly) + "  " + strings.Repeat("│ ", depth)
-	_, err := fmt.Fprintln(t.out, t.style.paint(dim, margin)+t.style.paint(tint, text)+t.style.paint(dim, note))
+	if e.Step != 0 && (e.Step != t.step || e.Label != "") {
+		t.step = e.Step
+		fmt.Fprintln(t.out, t.style.paint(green, stepHeading(e.Step, cut(e.Label, t.style.Width))))
+	}
+	margin := e.Time.Local().Format(time.TimeOnly) + "  " + strings.Repeat("│ ", l.depth)
+	_, err := fmt.Fprintln(t.out, t.style.paint(dim, margin)+t.style.paint(l.tint, l.text)+t.style.paint(dim, l.note))
 	return err
+}
+
+func stepHeading(step policy.Step, label string) string {
+	return strings.TrimSpace(fmt.Sprintf("step %d  %s", step, label))
+}
+
+func (t *Tree) enter(e record.Entry, l *line) {
+	self, known := t.running[e.Pid]
+	if !known {
+		parent, running := t.running[e.Ppid]
+		if !running {
+			parent = node{depth: min(e.Ppid, 1), dir: t.dir}
+		}
+		self = node{depth: min(parent.depth+1, maxDepth), dir: parent.dir, leads: !running || parent.step != e.Step}
+	}
+	l.depth, l.text = self.depth-1, "$ "+cut(l.text, t.style.Width)
+	if e.Dir != self.dir {
+		l.note = "  in " + shortPath(e.Dir, t.places)
+	}
+	if e.Message != "" {
+		l.note += "  (" + e.Message + ")"
+	}
+	if e.Step == 0 {
+		l.tint = dim
+	}
+	self.name, self.dir, self.step = path.Base(e.Path), e.Dir, e.Step
+	t.running[e.Pid] = self
+}
+
+func (t *Tree) leave(e record.Entry, l *line) (shown bool) {
+	self := t.running[e.Pid]
+	delete(t.running, e.Pid)
+	l.note = "  " + self.name
+	switch {
+	case e.Step == 0:
+		l.tint = dim
+	case failed(e):
+		l.tint = red
+	default:
+		l.tint = green
+	}
+	return failed(e) || self.leads && e.Step == t.step
 }
