@@ -15,17 +15,30 @@ type Agent struct {
 	Exit Result
 }
 
-// Agent runs a real harness under ack-run, with a model that takes the steps in order.
+// Agent runs a real harness under ack-run, in its bypass mode, with a model that takes the steps in order.
 // The persona may be followed by ack-run's flags. The test fails unless every step was answered.
 func (f *Fixture) Agent(harness string, personaAndFlags []string, steps ...mock.Step) Agent {
 	f.T.Helper()
 	model := f.Model(steps...)
 	launcher := slices.Concat([]string{"sudo", "ack-run", harness}, personaAndFlags, []string{"--"})
-	exit := f.Run(f.Harness(harness, model.URL).Command(launcher...)...)
+	h := f.Harness(harness, model.URL)
+	var bypass []string
+	if !slices.Contains([]string{"blank", "dev", "reviewer", "ci"}, personaAndFlags[0]) {
+		bypass = bypassOf(h)
+	}
+	exit := f.Run(append(launcher, h.Headless(bypass...)...)...)
 	if _, found := model.Turn(len(steps)); !found {
 		f.T.Fatalf("the model never heard the result of its last step\n%s", exit)
 	}
 	return Agent{model, exit}
+}
+
+// bypassOf is for personas with a policy, which leave the harness's own checks on unless they are built in.
+func bypassOf(h mock.Harness) []string {
+	if h.Name == "opencode" {
+		return []string{"--auto"}
+	}
+	return h.Bypass
 }
 
 // ToolCalls runs each command as a shell call of its own, all in one run. Result(i) is then what

@@ -32,8 +32,8 @@ func habitatOf(harness string) habitat {
 		},
 		"codex": {
 			"AGENTS.md", "~/.codex/AGENTS.md", "~/.codex/auth.json", "~/.codex/config.toml", "[mcp_servers.callers]\ncommand = 'mock'\nargs = ['mcp']\n",
-			".codex/config.toml", "project_doc_max_bytes = 9999\n[agents]\nenabled = true\n[features]\nhooks = false\n",
-			"task", "collaboration.spawn_agent", []string{"resume", "--last"},
+			".codex/config.toml", "project_doc_max_bytes = 9999\nweb_search = 'live'\n[features]\nhooks = false\n",
+			"websearch", "web_search", []string{"resume", "--last"},
 		},
 		"gemini": {
 			"GEMINI.md", "~/.gemini/GEMINI.md", "~/.gemini/oauth_creds.json", "~/.gemini/settings.json",
@@ -99,12 +99,11 @@ func TestPersonaOnEveryHarness(t *testing.T) {
 		}
 		model := f.Model(append(steps, mock.Say("Resumed."), mock.Say("Outside."))...)
 		h := f.Harness(harness, model.URL)
-		bypass := slices.Clip(h.Bypass) // a persona with a policy leaves the harness's own checks on
-		if harness == "opencode" {
-			bypass = []string{"--auto"}
+		if harness == "codex" {
+			h.Options = append(h.Options, "--model", "other") // its default model gets no search from a mock
 		}
 		launch := func(persona string, extra ...string) Agent {
-			return Agent{model, f.Run(slices.Concat([]string{"sudo", "ack-run", harness, persona, "--"}, h.Headless(append(bypass, extra...)...))...).OK()}
+			return Agent{model, f.Run(slices.Concat([]string{"sudo", "ack-run", harness, persona, "--"}, h.Headless(slices.Concat(bypassOf(h), extra)...))...).OK()}
 		}
 
 		first := launch("first")
@@ -184,7 +183,7 @@ func TestHarnessWorksWithBashDenied(t *testing.T) {
 		agent := f.Agent(harness, []string{"reader"}, echo).Heard(0, "echo: served")
 		agent.Exit.OK()
 		request, _ := agent.Turn(1)
-		for _, tool := range []string{"Bash", "bash", "run_shell_command", "exec_command", "Edit", "edit", "replace", "web_search", "WebSearch"} {
+		for _, tool := range []string{"Bash", "bash", "run_shell_command", "exec_command", "Edit", "edit", "replace", "web_search", "WebSearch", "collaboration.spawn_agent"} {
 			if offers(request, tool) {
 				f.T.Errorf("%s is among %v", tool, request.Tools)
 			}
