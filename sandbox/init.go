@@ -25,11 +25,12 @@ func IsInit() bool { return os.Args[0] == initName && os.Getpid() == 1 }
 // initProcess is pid 1 of a run.
 type initProcess struct {
 	spec
-	control control
-	tree    *rootfs.Tree
-	stdio   []uintptr
-	slave   int
-	harness int
+	control  control
+	tree     *rootfs.Tree
+	stdio    []uintptr
+	slave    int
+	harness  int
+	landlock int // the kernel's ABI
 }
 
 // Init is the whole life of a run's pid 1. It does not return.
@@ -162,7 +163,7 @@ func (p *initProcess) awaitLaunch() error {
 
 // applySeccomp keeps no copy of the listener, so gated calls fail once the supervisor is gone.
 func (p *initProcess) applySeccomp() error {
-	listener, err := filter.Install()
+	listener, err := filter.Install(p.landlock < SocketLandlock)
 	if err != nil {
 		return err
 	}

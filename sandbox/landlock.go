@@ -39,16 +39,15 @@ func LandlockABI() (int, error) {
 // applyLandlock leaves the thread no right to create, delete, rename or write a file: the gate does
 // that for it. So a call that the gate lets through, and whose path is then swapped, can reach a
 // device or /proc but never the project.
-func (p *initProcess) applyLandlock() error {
-	abi, err := LandlockABI()
-	if err != nil {
+func (p *initProcess) applyLandlock() (err error) {
+	if p.landlock, err = LandlockABI(); err != nil {
 		return err
 	}
 	config := landlock.Config{HandledAccessFS: allOfABI2}
 	rules := append(p.stdioRules(),
 		landlock.PathAccess(reading|ll.AccessFSMakeSock, "/"),
 		landlock.PathAccess(ll.AccessFSWriteFile, "/dev", "/proc"))
-	if abi >= SocketLandlock {
+	if p.landlock >= SocketLandlock {
 		// Sockets that the run itself makes stay reachable wherever they are.
 		config.HandledAccessFS |= connecting
 		rules = append(rules, landlock.PathAccess(connecting, policy.RunDir))

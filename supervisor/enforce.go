@@ -113,6 +113,20 @@ func (r *run) judgeExec(call gate.Exec) *policy.Refusal {
 
 func (r *run) recheckExec(_ int, exec policy.Exec) *policy.Refusal { return r.judge.Exec(exec) }
 
+// admitSocket keeps the run from a host service whose socket lies in a folder that the run sees.
+func (r *run) admitSocket(tid int, socket gate.Entry) bool {
+	if mount, shown := r.judge.MountAt(socket.Path); !shown || mount.Kind == policy.MountTemp || mount.Kind == policy.MountCache {
+		return true
+	}
+	if own, _ := r.box.Bound(socket.Stat.Ino); own {
+		return true
+	}
+	r.refuse(tid, policy.Access{Path: socket.Path}, &policy.Refusal{
+		What: "connect to " + strconv.Quote(socket.Path), Rule: "the host's sockets are closed", Fix: `Name it under "sockets" in the policy.`,
+	})
+	return false
+}
+
 // guardNames watches the mounts on which a read can be denied. Most policies need none.
 func (r *run) guardNames() error {
 	if !r.judge.DeniesReads() {

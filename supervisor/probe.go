@@ -64,7 +64,7 @@ func Probe(caller privilege.Caller) []Finding {
 
 func socketsLandlocked(abi int) error {
 	if abi < sandbox.SocketLandlock {
-		return fmt.Errorf("with ABI %d a run can connect to a host socket that lies in a folder it sees", abi)
+		return fmt.Errorf("with ABI %d only the gate guards a host socket in a folder that the run sees, and a hostile program can race it", abi)
 	}
 	return nil
 }

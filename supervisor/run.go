@@ -150,7 +150,7 @@ func (r *run) launch() error {
 	}
 	r.gate = gate.Start(gate.Config{
 		Listener: listener, Root: r.box.Twin(), MountPoints: r.mountPoints,
-		Change: r.changeChain(), Exec: r.judgeExec,
+		Change: r.changeChain(), Exec: r.judgeExec, Socket: r.admitSocket,
 	}, r.abort)
 	return r.box.Started()
 }

@@ -21,20 +21,28 @@ const firstUnreviewed = 452
 const flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV |
 	unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW
 
-func program() ([]unix.SockFilter, error) {
+func program(gateConnect bool) ([]unix.SockFilter, error) {
 	rules := make([]unix.SockFilter, len(compiled)/unix.SizeofSockFilter)
 	_, err := binary.Decode(compiled, binary.LittleEndian, rules)
-	return append([]unix.SockFilter{
+	prologue := []unix.SockFilter{
 		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: 0}, // seccomp_data.nr
 		{Code: unix.BPF_JMP | unix.BPF_JGE | unix.BPF_K, K: firstUnreviewed, Jf: 1},
 		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)},
-	}, rules...), err
+	}
+	if gateConnect {
+		prologue = append(prologue,
+			unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: unix.SYS_CONNECT, Jf: 3},
+			unix.SockFilter{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: 4}, // seccomp_data.arch
+			unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: nativeABI, Jf: 1},
+			unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_USER_NOTIF})
+	}
+	return append(prologue, rules...), err
 }
 
 // Install filters the calling thread and all that it starts, and returns the descriptor on which
 // the gated calls arrive. The thread must have no_new_privs.
-func Install() (listener int, err error) {
-	instructions, err := program()
+func Install(gateConnect bool) (listener int, err error) {
+	instructions, err := program(gateConnect)
 	if err != nil {
 		return -1, err
 	}

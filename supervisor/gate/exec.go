@@ -31,8 +31,8 @@ func (g *Gate) exec(t *thread, call *notification) error {
 	if d.err != nil {
 		return d.err
 	}
-	file, missing := g.findProgram(t, program)
-	if missing {
+	file, err := g.lookUp(t, program)
+	if errors.Is(err, unix.ENOENT) || err == nil && !file.Exists {
 		return errLeftToKernel // one more try along PATH
 	}
 	exec, err := describeExec(t, program, argv)
@@ -42,7 +42,7 @@ func (g *Gate) exec(t *thread, call *notification) error {
 	if !g.listener.waiting(call.id) {
 		return unix.ESRCH
 	}
-	exec.File = file
+	exec.File = file.Path
 	if refusal := g.judgeExec(Exec{Exec: exec, Tid: t.tid, Dirfd: program.dir, Name: program.path}); refusal != nil {
 		t.tell("ack-run: " + refusal.Error())
 		return unix.EPERM // unlike EACCES, this ends a search along PATH
@@ -51,19 +51,6 @@ func (g *Gate) exec(t *thread, call *notification) error {
 	g.lending.Lock()
 	defer g.lending.Unlock()
 	return errLeftToKernel
-}
-
-// findProgram returns the program's real path, if it has one.
-func (g *Gate) findProgram(t *thread, program operand) (realPath string, missing bool) {
-	resolver := g.resolverFor(t)
-	entry, err := resolver.locate(program)
-	if file := (*nameless)(nil); errors.As(err, &file) {
-		unix.Close(file.fd)
-	} else if err == nil {
-		resolver.release(&entry)
-		return entry.Path, !entry.Exists
-	}
-	return "", errors.Is(err, unix.ENOENT)
 }
 
 func describeExec(t *thread, program operand, argv uint64) (exec policy.Exec, err error) {

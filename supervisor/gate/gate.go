@@ -25,15 +25,18 @@ type Config struct {
 	Change Handler
 	// Exec judges a program that exists. The refusal is also written to the caller's stderr.
 	Exec func(Exec) *policy.Refusal
+	// Socket decides on a connection to a socket file. The entry's Dir is closed.
+	Socket func(tid int, socket Entry) bool
 }
 
 // Gate serves one run.
 type Gate struct {
-	listener  listener
-	root      int
-	mounted   map[string]bool
-	handle    Handler
-	judgeExec func(Exec) *policy.Refusal
+	listener    listener
+	root        int
+	mounted     map[string]bool
+	handle      Handler
+	judgeExec   func(Exec) *policy.Refusal
+	admitSocket func(tid int, socket Entry) bool
 
 	// tree is held from resolving a path until the change is made. Calls with two paths hold it
 	// alone, so a path that was judged is the path that changes. The rest also lock their one path.
@@ -49,7 +52,7 @@ type Gate struct {
 func Start(config Config, failed func(error)) *Gate {
 	g := &Gate{
 		listener: listener(config.Listener), root: config.Root, mounted: map[string]bool{},
-		handle: config.Change, judgeExec: config.Exec, seed: maphash.MakeSeed(),
+		handle: config.Change, judgeExec: config.Exec, admitSocket: config.Socket, seed: maphash.MakeSeed(),
 	}
 	for _, point := range config.MountPoints {
 		for ; !g.mounted[point]; point = path.Dir(point) {
@@ -92,6 +95,8 @@ func (g *Gate) work() error {
 		switch call.number {
 		case unix.SYS_EXECVE, unix.SYS_EXECVEAT:
 			g.listener.answer(call.id, g.exec(&t, &call))
+		case unix.SYS_CONNECT:
+			g.listener.answer(call.id, g.connect(&t, &call))
 		case unix.SYS_CHROOT:
 			g.chrooted.Store(true)
 			g.listener.answer(call.id, errLeftToKernel)
