@@ -47,9 +47,6 @@ func TestAgreesWithGit(t *testing.T) {
 		cmd := exec.Command("git", "config", "--file", "-", "--list", "--null")
 		cmd.Stdin, cmd.Dir = strings.NewReader(text), "/"
 		want, gitErr := cmd.Output()
-		if strings.HasPrefix(text, "\xef") && gitErr != nil {
-			continue
-		}
 		entries, err := Parse([]byte(text))
 		if (err == nil) != (gitErr == nil) || err == nil && blanks.Replace(list(entries)) != blanks.Replace(string(want)) {
 			t.Errorf("%q: got %q, %v; git says %q, %v", text, list(entries), err, want, gitErr)
