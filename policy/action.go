@@ -35,6 +35,7 @@ type Exec struct {
 	File      string // Path with its symlinks resolved, where that is known
 	Argv      []string
 	Dir       string
-	ByHarness bool // the harness starts it directly, in a child or in its own place
-	InHelper  bool // the process, or one above it, began with an Exec for which StartsHelperTree holds
+	ByHarness bool   // the harness starts it directly, in a child or in its own place
+	InHelper  bool   // the process, or one above it, began with an Exec for which StartsHelperTree holds
+	Server    string // the Server whose rights the process has, by name
 }

@@ -97,6 +97,9 @@ func (r *run) judgeExec(call gate.Exec) *policy.Refusal {
 	process, _ := r.tracer.Process(call.Tid)
 	call.ByHarness = process.IsHarness || process.ParentIsHarness
 	call.InHelper = process.InHelper || r.judge.DeniesBash() && r.judge.StartsHelperTree(call.Exec)
+	if process.ParentIsHarness && !process.HasExeced {
+		call.Server = r.plan.ServerStartedBy(call.Exec)
+	}
 	refusal := r.judge.Exec(call.Exec)
 	if refusal == nil {
 		r.tracer.Judged(call.Tid, trace.Filename(call.Dirfd, call.Name), call.Exec)

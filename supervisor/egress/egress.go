@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -157,6 +158,9 @@ func (e *Egress) rightsOf(pid int) rights {
 	process, _ := e.config.Process(pid)
 	if process.IsHarness {
 		return holders.harness
+	}
+	if i := slices.IndexFunc(holders.servers, func(r rights) bool { return r.server == process.Server }); i >= 0 && process.Server != "" {
+		return holders.servers[i]
 	}
 	return holders.tools
 }

@@ -17,6 +17,7 @@ type rights struct {
 	rules   *hosts.Rules
 	model   *hosts.Rules // the harness's alone; these hold whatever the layers say
 	secrets []secret.Secret
+	server  string // whose they are, for an MCP server
 }
 
 // check judges dialling addr for the target or, with the zero Addr, asking for its addresses.
@@ -39,7 +40,7 @@ func (r rights) secretsFor(target hosts.Target) (secrets []secret.Secret) {
 // holders are the rights of each kind of process in a run. They never change; allow makes new ones.
 type holders struct {
 	tools, harness rights
-	servers        []rights // in the order of Plan.Servers
+	servers        []rights
 }
 
 func (h *holders) all() []rights { return append([]rights{h.tools, h.harness}, h.servers...) }
@@ -85,7 +86,7 @@ func newHolders(plan *policy.Plan, env policy.Env, granted []secret.Secret) (*ho
 		for _, s := range own { // the placeholder is of no use to any other process
 			plan.Command.Env[s.Name] = s.Placeholder
 		}
-		r := rights{rules: rules, secrets: slices.Concat(shared, own)}
+		r := rights{server: server.Name, rules: rules, secrets: slices.Concat(shared, own)}
 		if server.Network.Allow != nil || server.Network.Deny != nil {
 			var err error
 			r.rules, err = plan.HostRules(server.Network, fmt.Sprintf("%s (its MCP server %q)", plan.Persona, server.Name))

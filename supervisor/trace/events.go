@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -65,6 +66,7 @@ func (t *Tracer) noteExec(task bpf.TaskEvent) {
 	case len(task.Args) < task.ArgsSize && !task.Judged:
 		event.Message = fmt.Sprintf("only %d of %d bytes of arguments were read", len(task.Args), task.ArgsSize)
 	}
+	p.server = cmp.Or(actual.Server, p.server)
 	p.inHelper = actual.InHelper && p != t.tree.harness
 	t.tree.exec(p, task.Group, event.Argv)
 	t.emit(p, task, event)

@@ -46,7 +46,9 @@ type Process struct {
 	Step            policy.Step
 	IsHarness       bool
 	ParentIsHarness bool
-	InHelper        bool // it, or a process above it, has made an exec that was judged with InHelper set
+	InHelper        bool   // it, or a process above it, has made an exec that was judged with InHelper set
+	Server          string // likewise for Exec.Server
+	HasExeced       bool
 	Killed          bool // it has been sent SIGKILL, and what it still asks for need not be done
 }
 

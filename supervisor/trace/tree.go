@@ -14,6 +14,7 @@ type process struct {
 	parentIsHarness bool
 	hasExeced       bool
 	inHelper        bool         // see policy.Exec
+	server          string       // likewise
 	doomed          bool         // it is to be killed, and so is whatever it manages to fork
 	judged          *policy.Exec // the exec that it is in the middle of
 }
@@ -72,7 +73,7 @@ func (t *tree) addThread(p *process, tid int) {
 }
 
 func (t *tree) addChild(parent *process, pid int) *process {
-	p := &process{pid: pid, ppid: parent.ppid, job: parent.job, parentIsHarness: parent == t.harness, inHelper: parent.inHelper}
+	p := &process{pid: pid, ppid: parent.ppid, job: parent.job, parentIsHarness: parent == t.harness, inHelper: parent.inHelper, server: parent.server}
 	if parent.hasExeced {
 		p.ppid = parent.pid
 	}
@@ -151,7 +152,7 @@ func (t *tree) isLive(p *process) bool { return t.tasks[p.pid] == p }
 func (t *tree) describe(p *process) Process {
 	return Process{
 		Pid: p.pid, Ppid: p.ppid, Step: t.actingStep(p), Killed: p.doomed,
-		IsHarness: p == t.harness, ParentIsHarness: p.parentIsHarness, InHelper: p.inHelper,
+		IsHarness: p == t.harness, ParentIsHarness: p.parentIsHarness, InHelper: p.inHelper, Server: p.server, HasExeced: p.hasExeced,
 	}
 }
 
