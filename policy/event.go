@@ -44,6 +44,10 @@ type Event struct {
 	Habit   string    `json:"habit,omitzero"`
 	Message string    `json:"message,omitzero"`
 	Count   int       `json:"count,omitzero"` // how many events were lost
+
+	// Incidental marks an exec or exit in a step whose command is not in the arguments of this process
+	// or an ancestor. Where the step has other execs, this one is the harness's own work.
+	Incidental bool `json:"incidental,omitzero"`
 }
 
 // Sink takes a run's events. It is safe to call from any goroutine.

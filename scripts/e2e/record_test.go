@@ -55,6 +55,7 @@ func TestEachToolCallIsAStep(t *testing.T) {
 		Prints(`"type":"change","step":1,.*/late"`).
 		Prints(`"type":"exec","step":2,.*"argv":\["/bin/false","own"\]`).
 		Prints(`"type":"exec","pid":\d+,"ppid":\d+,"argv":\["[^"]*git"`).
-		Omits(`"step":3`)
-	f.Run("ack-run", "report").OK().Prints(`step 2  echo >/tmp/go; cat`)
+		Prints(`"step":1,.* hook .*"incidental":true`).
+		Omits(`"step":3|"own"\].*"incidental"`)
+	f.Run("ack-run", "report").OK().Prints(`step 2  echo >/tmp/go; cat.*\n  commands  /bin/bash -c`)
 }

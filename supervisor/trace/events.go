@@ -134,5 +134,6 @@ func (t *Tracer) noteExit(task bpf.TaskEvent) {
 
 func (t *Tracer) emit(p *process, task bpf.TaskEvent, event policy.Event) {
 	event.Time, event.Pid, event.Ppid, event.Step = t.boot.Add(task.Time), p.pid, p.ppid, p.job.step
+	event.Incidental = t.tree.adapted && p.job.unsettled
 	t.config.Emit(event)
 }

@@ -30,6 +30,7 @@ type Report struct {
 type stepReport struct {
 	label                                           string
 	commands, files, hosts, refusals, habits, notes section
+	incidental                                      section // shown only where there are no other commands
 }
 
 type section struct {
@@ -75,7 +76,12 @@ func (r *Report) Add(e record.Entry) error {
 	text := describe(e, r.header.Places)
 	switch e.Type {
 	case policy.EventExec:
-		r.running[e.Pid] = step.commands.add(text)
+		switch {
+		case !e.Incidental:
+			r.running[e.Pid] = step.commands.add(text)
+		case !strings.Contains(text, policy.SelfPath+" hook "):
+			r.running[e.Pid] = step.incidental.add(text)
+		}
 	case policy.EventExit:
 		if command := r.running[e.Pid]; command != nil && failed(e) {
 			command.status = text
@@ -114,7 +120,7 @@ func (r *Report) Write(out io.Writer, style Style, live bool) {
 		}
 	}
 	if own := r.steps[0]; own != nil {
-		own.write(out, style, "outside any step")
+		own.write(out, style, stepHeading(0, ""))
 	}
 }
 
@@ -131,6 +137,11 @@ func (r *Report) outcome(live bool) string {
 }
 
 func (s *stepReport) write(out io.Writer, style Style, heading string) {
+	if len(s.commands.items) == 0 {
+		s.commands = s.incidental
+	} else {
+		s.commands.others += len(s.incidental.items) + s.incidental.others
+	}
 	var lines []string
 	for _, part := range []struct {
 		name string

@@ -11,7 +11,10 @@ import (
 	"ack-run/supervisor/record"
 )
 
-const maxDepth = 20
+const (
+	maxDepth = 20
+	ownWidth = 80 // what a terminal gets of a command that is the harness's own
+)
 
 // Tree prints events one by one, each under the process that caused it.
 type Tree struct {
@@ -65,7 +68,7 @@ func (t *Tree) Print(e record.Entry) error {
 		}
 	default:
 	}
-	if e.Step != 0 && (e.Step != t.step || e.Label != "") {
+	if e.Label != "" || e.Step != t.step && (e.Step != 0 || e.Type == policy.EventExec) {
 		t.step = e.Step
 		fmt.Fprintln(t.out, t.style.paint(green, stepHeading(e.Step, cut(e.Label, t.style.Width))))
 	}
@@ -75,6 +78,9 @@ func (t *Tree) Print(e record.Entry) error {
 }
 
 func stepHeading(step policy.Step, label string) string {
+	if step == 0 {
+		return "outside any step"
+	}
 	return strings.TrimSpace(fmt.Sprintf("step %d  %s", step, label))
 }
 
@@ -87,15 +93,16 @@ func (t *Tree) enter(e record.Entry, l *line) {
 		}
 		self = node{depth: min(parent.depth+1, maxDepth), dir: parent.dir, leads: !running || parent.step != e.Step}
 	}
-	l.depth, l.text = self.depth-1, "$ "+cut(l.text, t.style.Width)
+	width := t.style.Width
+	if e.Step == 0 || e.Incidental {
+		l.tint, width = dim, min(width, ownWidth)
+	}
+	l.depth, l.text = self.depth-1, "$ "+cut(l.text, width)
 	if e.Dir != self.dir {
 		l.note = "  in " + shortPath(e.Dir, t.places)
 	}
 	if e.Message != "" {
 		l.note += "  (" + e.Message + ")"
-	}
-	if e.Step == 0 {
-		l.tint = dim
 	}
 	self.name, self.dir, self.step = path.Base(e.Path), e.Dir, e.Step
 	t.running[e.Pid] = self
@@ -106,12 +113,12 @@ func (t *Tree) leave(e record.Entry, l *line) (shown bool) {
 	delete(t.running, e.Pid)
 	l.note = "  " + self.name
 	switch {
-	case e.Step == 0:
+	case e.Step == 0 || e.Incidental:
 		l.tint = dim
 	case failed(e):
 		l.tint = red
 	default:
 		l.tint = green
 	}
-	return failed(e) || self.leads && e.Step == t.step
+	return failed(e) || self.leads && e.Step == t.step && l.tint != dim
 }
