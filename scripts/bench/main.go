@@ -29,6 +29,7 @@ func allRows() []row {
 		{"grep", 9, grep},
 		{"download", 9, download},
 		{"connect", 9, connections},
+		{"hook", 9, hookCalls},
 		{"memory", 1, memory},
 	}
 }

@@ -75,20 +75,27 @@ func whole(command func() *exec.Cmd) trial {
 	}
 }
 
-// inside runs this program's work function, natively or under a persona, and takes the times that it reports.
-func (b *bench) inside(persona string, work ...string) trial {
+// reported takes the times that a command prints, which ends in this program's work function.
+func reported(command func() *exec.Cmd) trial {
 	return func() ([]time.Duration, error) {
-		cmd := b.asUser(append([]string{"bench"}, work...)...)
-		if persona != native {
-			cmd = b.ackRun("bench", persona, work...)
-		}
-		stdout, _, err := output(cmd)
+		stdout, _, err := output(command())
 		if err != nil {
 			return nil, err
 		}
 		var times []time.Duration
-		return times, json.Unmarshal(stdout, &times)
+		err = json.Unmarshal(stdout, &times)
+		return times, err
 	}
+}
+
+// inside times work where it runs: natively, or in the sandbox under a persona.
+func (b *bench) inside(persona string, work ...string) trial {
+	return reported(func() *exec.Cmd {
+		if persona == native {
+			return b.asUser(append([]string{"bench"}, work...)...)
+		}
+		return b.ackRun("bench", persona, work...)
+	})
 }
 
 // native stands in for a persona where there is no sandbox.

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"strconv"
 
+	"ack-run/policy"
 	"ack-run/scripts/testhost"
 )
 
@@ -129,4 +130,24 @@ func connections(b *bench) ([]line, error) {
 		}
 	}()
 	return b.againstNative("1,000 short connections", 2, "connect", listener.Addr().String())
+}
+
+// hookCalls times both programs in the sandbox, under a stand-in that ack-run takes for claude and so serves hooks to.
+func hookCalls(b *bench) ([]line, error) {
+	const calls = 200
+	repeat := func(command string) string {
+		return fmt.Sprintf("for i in $(seq %d); do %s <report.json >/dev/null; done", calls, command)
+	}
+	agent := "#!/bin/sh\ntest -S " + policy.RunDir + "/" + policy.HookSocket + " && exec " +
+		testhost.ShellLine("bench", "shell", repeat(policy.SelfPath+" hook PostToolUse"), repeat("/bin/true"))
+	err := b.prepare("shell", "printf %s "+testhost.ShellLine(agent)+` >claude; chmod +x claude
+		echo '{"tool_name": "Bash", "tool_use_id": "call", "tool_input": {"command": "true"}}' >report.json`)
+	if err != nil {
+		return nil, err
+	}
+	times, err := b.interleave(reported(func() *exec.Cmd { return b.ackRun("./claude", "dev") }))
+	if err != nil {
+		return nil, err
+	}
+	return []line{ratio("one hook call", times[0][0]/calls, "true", times[0][1]/calls, 6)}, nil
 }

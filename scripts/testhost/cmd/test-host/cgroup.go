@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,6 +15,7 @@ import (
 
 const (
 	cgroupRoot = "/sys/fs/cgroup"
+	namePrefix = "ack-run-test-host-" // and the pid of the process that made it
 	// maxTasks keeps a runaway test from filling the machine's process table.
 	maxTasks = "8192"
 )
@@ -38,7 +38,7 @@ func findCgroups() (cgroups, error) {
 	if err != nil {
 		return nil, err
 	}
-	name := "ack-run-test-host-" + strconv.Itoa(os.Getpid())
+	name := namePrefix + strconv.Itoa(os.Getpid())
 	var groups cgroups
 	for line := range strings.Lines(string(table)) {
 		fields := strings.SplitN(strings.TrimSpace(line), ":", 3)
@@ -61,6 +61,7 @@ func findCgroups() (cgroups, error) {
 // startInside starts cmd from within the new cgroups, so they become the roots of its cgroup namespace.
 func (groups cgroups) startInside(cmd *exec.Cmd) (err error) {
 	for _, group := range groups {
+		sweep(filepath.Dir(group.host))
 		if err := os.Mkdir(group.host, 0o755); err != nil {
 			return fmt.Errorf("create a cgroup: %w", err)
 		}
@@ -82,20 +83,32 @@ func joinCgroup(dir string) error {
 }
 
 func (groups cgroups) remove() error {
-	var dirs []string
 	var errs []error
 	for _, group := range groups {
-		errs = append(errs, filepath.WalkDir(group.host, func(path string, entry fs.DirEntry, err error) error {
-			if err == nil && entry.IsDir() {
-				dirs = append(dirs, path)
-			}
-			return err
-		}))
-	}
-	for _, dir := range slices.Backward(dirs) {
-		errs = append(errs, os.Remove(dir))
+		errs = append(errs, removeTree(group.host))
 	}
 	return errors.Join(errs...)
+}
+
+// sweep removes the cgroups of hosts that were killed before they could.
+func sweep(parent string) {
+	entries, _ := os.ReadDir(parent) // creating the new cgroup reports the same error
+	for _, entry := range entries {
+		pid, ours := strings.CutPrefix(entry.Name(), namePrefix)
+		if ours && (pid == strconv.Itoa(os.Getpid()) || unix.Access("/proc/"+pid, unix.F_OK) != nil) {
+			_ = removeTree(filepath.Join(parent, entry.Name())) // the kernel refuses while one is in use
+		}
+	}
+}
+
+func removeTree(dir string) error {
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		if entry.IsDir() {
+			err = errors.Join(err, removeTree(filepath.Join(dir, entry.Name())))
+		}
+	}
+	return errors.Join(err, os.Remove(dir))
 }
 
 // mountCgroups gives the host the machine's layout of hierarchies, each rooted at the host's own cgroup.
