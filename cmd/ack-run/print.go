@@ -1,0 +1,31 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"golang.org/x/term"
+
+	"ack-run/policy"
+)
+
+// printRow prints cells that may hold untrusted text, with tabs between them.
+func printRow(out io.Writer, cells ...string) {
+	for i, cell := range cells {
+		cells[i] = policy.Printable(cell)
+	}
+	fmt.Fprintln(out, strings.Join(cells, "\t"))
+}
+
+// printText prints a file's text: exactly into a pipe, and defused onto a terminal.
+func printText(text string) {
+	if !term.IsTerminal(int(os.Stdout.Fd())) {
+		fmt.Print(text)
+		return
+	}
+	for line := range strings.Lines(text) {
+		printRow(os.Stdout, strings.Split(strings.TrimSuffix(line, "\n"), "\t")...)
+	}
+}
