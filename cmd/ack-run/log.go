@@ -19,12 +19,13 @@ const shownCommand = 400
 func runLog(c *call) error {
 	asJSON := c.flags.Bool("json", false, "print one JSON object for each event")
 	follow := c.flags.BoolP("follow", "f", false, "go on printing until the run ends")
+	all := c.flags.BoolP("all", "a", false, "list the harness's own commands too")
 	verify := c.flags.Bool("verify", false, "check that the log was neither edited nor cut")
 	words, err := c.parse(0, 1)
 	if err != nil {
 		return err
 	}
-	if *verify && (*asJSON || *follow) {
+	if *verify && (*asJSON || *follow || *all) {
 		return c.usageErrorf("--verify takes no other flag")
 	}
 	run, err := c.findRun(words)
@@ -44,7 +45,9 @@ func runLog(c *call) error {
 		log.Idle = out.Flush
 	}
 	if !*asJSON {
-		return errors.Join(log.Each(show.NewTree(out, log.Header, c.style()).Print), out.Flush())
+		tree := show.NewTree(out, log.Header, c.style())
+		tree.All = *all
+		return printTree(tree, log, out)
 	}
 	return errors.Join(log.Each(func(entry record.Entry) error {
 		line, err := show.JSON(entry, "")
@@ -53,6 +56,18 @@ func runLog(c *call) error {
 		}
 		return err
 	}), out.Flush())
+}
+
+func printTree(tree *show.Tree, log *record.Reader, out *bufio.Writer) error {
+	if log.Idle != nil {
+		log.Idle = func() error {
+			tree.Settle()
+			return out.Flush()
+		}
+	}
+	err := log.Each(tree.Print)
+	tree.Flush()
+	return errors.Join(err, out.Flush())
 }
 
 func verifyLog(run record.Run) error {

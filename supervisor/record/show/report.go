@@ -77,10 +77,11 @@ func (r *Report) Add(e record.Entry) error {
 	switch e.Type {
 	case policy.EventExec:
 		switch {
-		case !e.Incidental:
-			r.running[e.Pid] = step.commands.add(text)
-		case !strings.Contains(text, policy.SelfPath+" hook "):
+		case isHook(e):
+		case isOwn(e):
 			r.running[e.Pid] = step.incidental.add(text)
+		default:
+			r.running[e.Pid] = step.commands.add(text)
 		}
 	case policy.EventExit:
 		if command := r.running[e.Pid]; command != nil && failed(e) {

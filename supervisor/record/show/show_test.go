@@ -135,10 +135,37 @@ step 1  make
 outside any step
   commands  claude
 `
-	if tree = regexp.MustCompile(`\d\d:\d\d:\d\d  `).ReplaceAllString(tree, ""); !strings.HasSuffix(tree, wantTree) {
+	if !strings.HasSuffix(withoutTimes(tree), wantTree) {
 		t.Errorf("the tree is\n%s", tree)
 	}
 	if !strings.HasSuffix(report, wantReport) {
 		t.Errorf("the report is\n%s", report)
 	}
+}
+
+func TestTheHarnesssOwnCommandsFoldUnlessTheyAreAllThatAStepRan(t *testing.T) {
+	own := func(step policy.Step, pid int, argv ...string) policy.Event {
+		return policy.Event{Type: "exec", Step: step, Pid: pid, Ppid: 1, Argv: argv, Path: argv[0], Incidental: step != 0}
+	}
+	tree, _ := texts(t, recorded(t, policy.Plan{}, "work", []policy.Event{
+		own(0, 2, "git", "status"), own(0, 3, policy.SelfPath, "hook", "Stop"),
+		own(1, 4, "git", "diff"), own(1, 5, "rg"), {Type: "exec", Step: 1, Pid: 6, Ppid: 1, Argv: []string{"work"}},
+		own(2, 7, "rm", "x"), {Type: "end", Status: new(0)},
+	}), Style{})
+	const want = `
+│ … 1 command of the harness's own: git
+step 1  work
+│ … 2 commands of the harness's own: git, rg
+│ $ work
+step 2  work
+│ $ rm x
+end, status 0
+`
+	if !strings.HasSuffix(withoutTimes(tree), want) {
+		t.Errorf("the tree is\n%s", tree)
+	}
+}
+
+func withoutTimes(tree string) string {
+	return regexp.MustCompile(`\d\d:\d\d:\d\d  `).ReplaceAllString(tree, "")
 }

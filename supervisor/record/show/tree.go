@@ -18,12 +18,18 @@ const (
 
 // Tree prints events one by one, each under the process that caused it.
 type Tree struct {
-	out     io.Writer
-	style   Style
-	places  policy.Places
-	running map[int]node
-	step    policy.Step
-	dir     string // where the run began
+	// All lists what the harness starts for itself, which is otherwise folded.
+	All bool
+
+	out       io.Writer
+	style     Style
+	places    policy.Places
+	running   map[int]node
+	step      policy.Step
+	dir       string               // where the run began
+	held      []line               // the harness's own, not yet folded
+	commanded map[policy.Step]bool // the step's own command has been seen
+	failure   error
 }
 
 type node struct {
@@ -37,7 +43,7 @@ type node struct {
 // NewTree starts with a line that names the run.
 func NewTree(out io.Writer, header record.Header, style Style) *Tree {
 	fmt.Fprintln(out, style.paint(bold, title(header)))
-	return &Tree{out: out, style: style, places: header.Places, running: map[int]node{}}
+	return &Tree{out: out, style: style, places: header.Places, running: map[int]node{}, commanded: map[policy.Step]bool{}}
 }
 
 func title(h record.Header) string {
@@ -46,14 +52,18 @@ func title(h record.Header) string {
 
 // line is one event in the tree.
 type line struct {
+	time       time.Time
+	step       policy.Step
+	program    string // of an exec
 	depth      int
 	tint       colour
 	text, note string
 }
 
-// Print leaves out only the successful exits of processes that do not lead the latest step.
+// Print leaves out the successful exits of processes that do not lead the latest step. Call Flush
+// after the last event.
 func (t *Tree) Print(e record.Entry) error {
-	l := line{tint: colourOf(e.Type), text: describe(e, t.places)}
+	l := line{time: e.Time, step: e.Step, tint: colourOf(e.Type), text: describe(e, t.places)}
 	if self, known := t.running[e.Pid]; known || e.Pid != 0 {
 		l.depth = max(self.depth, 1)
 	}
@@ -68,13 +78,33 @@ func (t *Tree) Print(e record.Entry) error {
 		}
 	default:
 	}
-	if e.Label != "" || e.Step != t.step && (e.Step != 0 || e.Type == policy.EventExec) {
-		t.step = e.Step
-		fmt.Fprintln(t.out, t.style.paint(green, stepHeading(e.Step, cut(e.Label, t.style.Width))))
+	if e.Label != "" {
+		t.Flush()
+		t.head(e.Step, e.Label)
 	}
-	margin := e.Time.Local().Format(time.TimeOnly) + "  " + strings.Repeat("│ ", l.depth)
-	_, err := fmt.Fprintln(t.out, t.style.paint(dim, margin)+t.style.paint(l.tint, l.text)+t.style.paint(dim, l.note))
-	return err
+	switch {
+	case t.All || !isOwn(e):
+		t.Flush()
+		t.write(l)
+	case !isHook(e):
+		if t.held = append(t.held, l); len(t.held) == maxHeld {
+			t.Flush()
+		}
+	}
+	return t.failure
+}
+
+func (t *Tree) head(step policy.Step, label string) {
+	t.step = step
+	fmt.Fprintln(t.out, t.style.paint(green, stepHeading(step, cut(label, t.style.Width))))
+}
+
+func (t *Tree) write(l line) {
+	if l.step != t.step && (l.step != 0 || l.program != "") {
+		t.head(l.step, "")
+	}
+	margin := l.time.Local().Format(time.TimeOnly) + "  " + strings.Repeat("│ ", l.depth)
+	_, t.failure = fmt.Fprintln(t.out, t.style.paint(dim, margin)+t.style.paint(l.tint, l.text)+t.style.paint(dim, l.note))
 }
 
 func stepHeading(step policy.Step, label string) string {
@@ -105,7 +135,10 @@ func (t *Tree) enter(e record.Entry, l *line) {
 		l.note += "  (" + e.Message + ")"
 	}
 	self.name, self.dir, self.step = path.Base(e.Path), e.Dir, e.Step
-	t.running[e.Pid] = self
+	t.running[e.Pid], l.program = self, self.name
+	if !e.Incidental {
+		t.commanded[e.Step] = true
+	}
 }
 
 func (t *Tree) leave(e record.Entry, l *line) (shown bool) {
