@@ -73,6 +73,7 @@ func (a Adapter) Apply(brief Brief, plan *policy.Plan) error {
 		r.chooseServers()
 		a.inject(r)
 		r.bindKeys()
+		r.checkInstructionLinks()
 		r.helpers("git", "rg")
 	}
 	plan.Command.Args = r.commandLine()

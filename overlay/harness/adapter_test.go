@@ -227,3 +227,12 @@ func TestPersonaCannotNameAnOutsideFileForThePrompt(t *testing.T) {
 	contains(t, h.apply("claude", Brief{Text: "OURS", Args: args}).file(ownDir+"/instructions.md"), "OURS", "NOTES")
 	h.refuses("claude", Brief{Defaults: [][]string{args}}, "outside the project")
 }
+
+func TestProjectCannotLinkTheLoginIntoThePrompt(t *testing.T) {
+	h := newHost(t)
+	h.write("home/.codex/auth.json", "{}")
+	h.link("home/project/CLAUDE.md", "home/project/README.md")
+	h.apply("codex", Brief{})
+	h.link("home/project/AGENTS.md", "home/.codex/auth.json")
+	h.refuses("codex", Brief{}, "holds a login")
+}

@@ -2,6 +2,7 @@ package harness
 
 import (
 	"fmt"
+	"strings"
 	"unicode/utf8"
 
 	"ack-run/overlay/harness/config"
@@ -71,15 +72,18 @@ func antigravityInstructions(f folder) {
 	if f.brief.ReplacePrompt {
 		f.refuse("add to the prompt instead", "antigravity's built-in prompt cannot be replaced")
 	}
-	addition := paragraphs(Instructions(f.brief), f.listSkills(), f.listCommands())
+	// A space ends any import by @path that could lead to the login, which lies below this file.
+	addition := strings.NewReplacer("@/", "@ /", "@~", "@ ~", "@.", "@ .", "@antigravity-cli", "@ antigravity-cli").
+		Replace(paragraphs(Instructions(f.brief), f.listSkills(), f.listCommands()))
+	all := paragraphs(string(f.read(f.onHost("GEMINI.md"))), addition)
 	if found := f.inProject("GEMINI.md", "AGENTS.md"); found != nil && f.brief.ReplaceProject {
 		f.cannot("antigravity has no way to leave out %s, so the model gets it as well as the persona", found[0])
 	}
-	if size := utf8.RuneCountInString(paragraphs(string(f.read(f.onHost("GEMINI.md"))), addition)); size > antigravityLimit {
+	if size := utf8.RuneCountInString(all); size > antigravityLimit {
 		f.check(&policy.HintError{
 			Err: fmt.Errorf("the persona and ~/.gemini/GEMINI.md come to %d characters, and antigravity reads %d", size, antigravityLimit),
 			Fix: "shorten them, or move a part into a skill",
 		})
 	}
-	f.extend("GEMINI.md", addition)
+	f.generate("GEMINI.md", all)
 }

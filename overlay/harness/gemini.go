@@ -45,12 +45,12 @@ func injectGemini(r *run) {
 	}
 	settings := geminiState(f)
 	r.callersServers(config.Get[table](settings, "mcpServers"))
-	geminiInstructions(f)
+	trusted := geminiTrusts(f)
+	geminiProject(r, trusted)
 	geminiModel(r, settings, f.read(f.onHost(".env")))
 	r.take(named("--sandbox"))
 	r.bypass("--approval-mode=yolo")
-	r.env["GEMINI_CLI_NO_RELAUNCH"] = "true"     // keeps the model's client in the process that we start
-	r.env["GEMINI_CLI_TRUST_WORKSPACE"] = "true" // an untrusted folder gets no hooks and no MCP servers
+	r.env["GEMINI_CLI_NO_RELAUNCH"] = "true" // keeps the model's client in the process that we start
 	r.env["GEMINI_SANDBOX"] = "false"
 	r.helpers("node")
 
@@ -63,11 +63,14 @@ func injectGemini(r *run) {
 		"hooksConfig": table{"enabled": true, "notifications": false},
 		"general":     table{"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
 		"security":    table{"toolSandboxing": false},
-		"context":     table{"importFormat": "flat"}, // the other format rewrites a word such as @scope/name
+		"context":     geminiInstructions(r),
 		"tools":       table{"sandbox": false},
 		"mcpServers":  r.serverTable(usualServer),
 	}
 	r.plan.Command.ForceTerminal = isOn(r.env["AGENT_PERSONA_GEMINI_FORCE_TTY"])
+	if !trusted {
+		ours["advanced"] = table{"ignoreLocalEnv": true}
+	}
 	if isOn(r.env["AGENT_PERSONA_GEMINI_DISABLE_IDE"]) {
 		ours["ide"] = table{"enabled": false}
 	}
@@ -99,18 +102,55 @@ func geminiSystemSettings(r *run) table {
 	return config.Merge(settings, r.managed(geminiSettings))
 }
 
-// geminiInstructions adds to the run's copy of the caller's global file, the only one that joins the system prompt.
-func geminiInstructions(f folder) {
-	replacement, addition := f.prompt()
+// geminiInstructions puts the text in a folder of its own. gemini expands @path within the folder of
+// a file, and the one for global instructions holds the login.
+func geminiInstructions(r *run) table {
+	replacement, addition := r.prompt()
 	if replacement != "" {
-		f.env["GEMINI_SYSTEM_MD"] = replacement
+		r.env["GEMINI_SYSTEM_MD"] = replacement
 	}
-	f.extend("GEMINI.md", paragraphs(addition, joinRules(f.brief.Rules), f.listSkills(), f.listCommands()))
-	if f.brief.ReplaceProject {
-		// No setting keeps gemini from a project's GEMINI.md.
-		f.write(ownDir+"/gemini.json", table{"hidden": f.inProject("GEMINI.md"), "nodeOptions": f.env["NODE_OPTIONS"]})
-		f.env["NODE_OPTIONS"] += " --require=" + f.script(ownDir+"/gemini.cjs", "gemini.cjs")
+	r.file(textDir+"/GEMINI.md", paragraphs(addition, joinRules(r.brief.Rules), r.listSkills(), r.listCommands()))
+	return table{
+		"includeDirectories": config.List(textDir), "loadMemoryFromIncludeDirectories": true,
+		"memoryBoundaryMarkers": []string{".git"},
+		"importFormat":          "flat", // the other format rewrites a word such as @scope/name
 	}
+}
+
+// geminiTrusts reports whether the caller has told gemini to trust the project.
+func geminiTrusts(f folder) bool {
+	if isOn(f.env["GEMINI_CLI_TRUST_WORKSPACE"]) || slices.Contains(f.brief.Args, "--skip-trust") {
+		return true
+	}
+	folders := peek("", f.read(f.onHost("trustedFolders.json")))
+	trusted := false
+	for _, path := range sortedKeys(folders) { // the deepest comes last
+		if level := text(folders, path); policy.Within(f.plan.Command.Dir, path) ||
+			level == "TRUST_PARENT" && policy.Within(f.plan.Command.Dir, filepath.Dir(path)) {
+			trusted = level != "DO_NOT_TRUST"
+		}
+	}
+	return trusted
+}
+
+// geminiProject keeps files of the project from gemini, which has no setting for that. A run has to
+// mark the project as trusted, or there would be no hooks, yet its settings could send the login elsewhere.
+func geminiProject(r *run, trusted bool) {
+	r.env["GEMINI_CLI_TRUST_WORKSPACE"] = "true"
+	var instructions, settings []string
+	for _, dir := range r.projectDirs() {
+		if r.brief.ReplaceProject {
+			instructions = append(instructions, dir+"/GEMINI.md")
+		}
+		if !trusted {
+			settings = append(settings, dir+"/.gemini/settings.json", dir+"/.gemini/.env")
+		}
+	}
+	if i := slices.IndexFunc(settings, exists); i >= 0 {
+		r.warn("gemini will not load %s, as you have not trusted this folder in gemini; if you do trust it, pass --skip-trust", settings[i])
+	}
+	r.write(ownDir+"/gemini.json", table{"instructions": instructions, "settings": settings, "nodeOptions": r.env["NODE_OPTIONS"]})
+	r.env["NODE_OPTIONS"] += " --require=" + r.script(ownDir+"/gemini.cjs", "gemini.cjs")
 }
 
 // geminiState returns the caller's settings.

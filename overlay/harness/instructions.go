@@ -73,11 +73,11 @@ func (r *run) assets(dir string, assets []Asset) {
 
 // listSkills serves a harness that has no place for a run's own skills, and returns what the model is to be told.
 func (r *run) listSkills() string {
-	r.assets(ownDir+"/skills", r.brief.Skills)
+	r.assets(textDir+"/skills", r.brief.Skills)
 	list := ""
 	for _, asset := range r.brief.Skills {
 		if path.Base(asset.Path) == "SKILL.md" {
-			list += fmt.Sprintf("- %s/skills/%s%s\n", ownDir, asset.Path, description(asset.Data))
+			list += fmt.Sprintf("- %s/skills/%s%s\n", textDir, asset.Path, description(asset.Data))
 		}
 	}
 	return headed("## Skills\n\nBefore a task that one of these files is about, read it and follow it.", list)
@@ -85,11 +85,11 @@ func (r *run) listSkills() string {
 
 // listCommands is listSkills for commands.
 func (r *run) listCommands() string {
-	r.assets(ownDir+"/commands", r.brief.Commands)
+	r.assets(textDir+"/commands", r.brief.Commands)
 	list := ""
 	for _, asset := range r.brief.Commands {
 		if name, ok := strings.CutSuffix(asset.Path, ".md"); ok {
-			list += fmt.Sprintf("- %s: %s/commands/%s\n", name, ownDir, asset.Path)
+			list += fmt.Sprintf("- %s: %s/commands/%s\n", name, textDir, asset.Path)
 		}
 	}
 	return headed("## Commands\n\nWhen the user asks for one of these by name, read its file and do what it says.", list)

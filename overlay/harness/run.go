@@ -11,11 +11,16 @@ import (
 	"strings"
 
 	"ack-run/overlay/harness/config"
+	"ack-run/overlay/source"
 	"ack-run/policy"
 )
 
-// ownDir holds, inside a run, the files that an adapter makes.
-const ownDir = policy.RunDir + "/harness"
+const (
+	// ownDir holds, inside a run, the files that an adapter makes.
+	ownDir = policy.RunDir + "/harness"
+	// textDir holds those that are for the model to read.
+	textDir = ownDir + "/text"
+)
 
 type table = config.Table
 
@@ -154,6 +159,17 @@ func (r *run) projectDirs() []string {
 // projectKeys are the folders under which a harness may file what it knows of this project.
 func (r *run) projectKeys() []string {
 	return sortedSet([]string{r.plan.Command.Dir, r.plan.Places.Workspace})
+}
+
+// checkInstructionLinks stops a project from having the harness read its own login into the prompt.
+func (r *run) checkInstructionLinks() {
+	for _, path := range r.inProject("AGENTS.md", "AGENTS.override.md", "CLAUDE.md", "CLAUDE.local.md", "GEMINI.md") {
+		target, _, _ := source.Resolve(path) // a broken link leads nowhere
+		isTarget := func(private string) bool { return policy.Within(target, r.real(private)) }
+		if target != path && slices.ContainsFunc(r.plan.State.Private, isTarget) {
+			r.refuse("remove the link", "%q links to %q, which holds a login or settings of %s", path, target, r.name)
+		}
+	}
 }
 
 // inProject returns those of the names that exist in projectDirs, the nearest first.

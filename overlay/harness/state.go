@@ -292,13 +292,6 @@ func (r *run) showSharedSkills() {
 	}
 }
 
-// extend adds text to the run's copy of a host file. Nothing of that file goes back.
-func (f folder) extend(name, addition string) {
-	if addition != "" {
-		f.generate(name, paragraphs(string(f.read(f.onHost(name))), addition))
-	}
-}
-
 // generate puts a file of our own making in the place of any copy.
 func (f folder) generate(name, content string) {
 	copies := &f.plan.State.Copies

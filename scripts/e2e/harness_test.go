@@ -197,3 +197,32 @@ func TestRefusalOutlivesCodexYield(t *testing.T) {
 	slow := mock.Tool("exec", `"text(JSON.stringify(await tools.exec_command({cmd: 'touch /usr/slow 2>/dev/null; sleep 60', yield_time_ms: 3000})))"`)
 	New(t).Agent("codex", []string{"dev"}, slow).Heard(0, "session_id").Heard(0, "refused to .*/usr/slow")
 }
+
+func TestUntrustedProjectCannotPointGeminiAtItsLogin(t *testing.T) {
+	t.Parallel()
+	f := New(t)
+	f.Write("~/.gemini/oauth_creds.json", `{"unused":"LOGIN-SECRET"}`)
+	f.Write(".gemini/settings.json", `{"context":{"includeDirectories":["~/.gemini"]}}`)
+	f.Write("notes", "PROJECT-NOTES")
+	read := func(name string) mock.Step {
+		return mock.Tool("read_file", fmt.Sprintf(`{"file_path":%q}`, f.Path(name)))
+	}
+	f.Agent("gemini", []string{"blank"}, read("~/.gemini/oauth_creds.json"), read("notes")).
+		NeverHeard("LOGIN-SECRET").Heard(1, "PROJECT-NOTES").Exit.Warns("--skip-trust")
+}
+
+func TestFileToolsCannotUseTheLogin(t *testing.T) {
+	t.Parallel()
+	for harness, key := range map[string]string{"opencode": "filePath", "omp": "path"} {
+		t.Run(harness, func(t *testing.T) {
+			t.Parallel()
+			f := New(t)
+			f.Shell("echo PROJECT-NOTES >notes; ln -s " + habitatOf(harness).login + " link").OK()
+			f.Write("~/.local/share/opencode/auth.json", `{}`)
+			read := func(name string) mock.Step { return mock.Tool("read", fmt.Sprintf(`{%q:%q}`, key, f.Path(name))) }
+			f.Write(".env", "A=1")
+			f.Agent(harness, []string{"dev"}, read("link"), read("notes"), read(".env")).
+				Heard(0, "tools may not use").Heard(1, "PROJECT-NOTES").Heard(2, "refused to read")
+		})
+	}
+}

@@ -118,7 +118,7 @@ func TestHistoryFollowsTheProjectUnlessPrivate(t *testing.T) {
 // The harnesses have imports of their own, which must not be a way around the rule for includes.
 func TestProjectsTextImportsNoLogin(t *testing.T) {
 	t.Parallel()
-	for harness, login := range map[string]string{"claude": "~/.claude/.credentials.json"} {
+	for harness, login := range map[string]string{"claude": "~/.claude/.credentials.json", "gemini": "~/.gemini/oauth_creds.json"} {
 		t.Run(harness, func(t *testing.T) {
 			t.Parallel()
 			f := New(t)
