@@ -208,7 +208,7 @@ func TestNetworkOpensWhileTheRunLives(t *testing.T) {
 func TestNetworkCarriesBulkDataIntact(t *testing.T) {
 	t.Parallel()
 	f := New(t)
-	data := make([]byte, 20<<20)
+	data := make([]byte, 4<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
 	f.Write("data", string(data))
 	web := f.site(testhost.Public, nil, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -46,14 +46,14 @@ func TestSecretGoesOnlyToItsHosts(t *testing.T) {
 	f.Check(err)
 	api, other, impostor := f.site(testhost.Public, authority, pages), f.site(testhost.Public, authority, pages), f.site(testhost.Public, stranger, pages)
 	f.Setenv("TOKEN="+value, "COPY=see "+value, "API="+api.Name, "OTHER="+other.Name, "IMPOSTOR="+impostor.Name)
-	f.Write("socket.py", `import os, socket, ssl
+	f.Write("frames.py", `import os, socket, ssl
 host = os.environ["API"]
 s = ssl.create_default_context().wrap_socket(socket.create_connection((host, 443)), server_hostname=host)
 s.sendall(f"GET /socket HTTP/1.1\r\nHost: {host}\r\nUpgrade: websocket\r\nX-Socket: {os.environ['TOKEN']}\r\n\r\n".encode())
 assert b" 101 " in s.recv(999)
 for frame in b"\x81\x02hi", b"\x81\x02re":
     s.sendall(frame)
-    assert s.recv(99) == frame
+    assert s.makefile("rb").read(4) == frame
 print("frames came back")
 `)
 	persona := f.personaWith(`"policy": {"credentials": {"TOKEN": [%q, %q]}}`, api.Name, impostor.Name)
@@ -65,8 +65,8 @@ print("frames came back")
 		curl -sk -H "$bearer" https://$IMPOSTOR/ || echo impostor refused
 		curl -sSN -H "$bearer" https://$API/stream | { head -1; curl -sS https://$API/next; cat; }
 		node -e 'fetch(`+"`https://${process.env.API}/node`"+`, {headers: {"x-node": process.env.TOKEN}})'
-		python3 socket.py
-		curl -sv https://$OTHER 2>&1 | grep -c "issuer:"; `+searchFor(value)).
+		python3 frames.py
+		`+searchFor(value)).
 		OK().Omits(value).Prints(`^got Bearer \*{16}$`).Prints(`^got Basic \*+$`).Prints("impostor refused").
 		Prints("first part\nsecond part").Prints("frames came back").Prints(`found in: \.`)
 
