@@ -86,7 +86,7 @@ func TestCheckAcrossLayers(t *testing.T) {
 func TestSymlinksInPatterns(t *testing.T) {
 	links := map[string]string{
 		home + "/.ssh": work + "/dotfiles/ssh", home + "/data": "/mnt/data", home + "/sys": "/etc", work + "/out": home + "/.config",
-		"/mnt/data/planted": home + "/.config", home + "/s": "/run/docker.sock",
+		"/mnt/data/planted": home + "/.config", home + "/s": "/run/docker.sock", work + "/.env": work + "/settings",
 	}
 	realPath := func(path string) string {
 		if target, ok := links[path]; ok {
@@ -104,10 +104,11 @@ func TestSymlinksInPatterns(t *testing.T) {
 		layers := decode[Layers](t, persona(policy))
 		expectError(t, policy, layers.Resolve(testPlaces(), realPath), want)
 	}
-	j := testJudge(t, persona(`{'paths':{'allow':['./','~/data'],'deny':['~/.ssh/**']}}`), func(p *Plan) {
+	j := testJudge(t, persona(`{'paths':{'allow':['./','~/data'],'deny':['~/.ssh/**','.env*']}}`), func(p *Plan) {
 		expectError(t, "resolve", p.Layers.Resolve(p.Places, realPath), "")
 	})
 	expect(t, "the link's target", j.Access(access("read dotfiles/ssh/id")), "~/.ssh/**")
+	expect(t, "a denied name's target", j.Access(access("read settings")), ".env*")
 	expect(t, "the granted target", j.Access(access("create /mnt/data/x")), "")
 }
 

@@ -74,8 +74,23 @@ func parsePatterns(name pathList, texts []string, places Places, links map[strin
 			p.base = target
 			list = append(list, p)
 		}
+		if target, ok := links[p.topName(places)]; ok && name == listDeny {
+			list = append(list, pattern{text: text, folderOnly: p.folderOnly, base: target})
+		}
 	}
 	return list, errors.Join(errs...)
+}
+
+// topName is where a floating NAME or NAME* most likely is: at the top of the workspace. It is the one
+// place where a symlink of that name can be found without a search. Other patterns have none.
+func (p *pattern) topName(places Places) string {
+	if !p.floats() || p.exception || len(p.parts) != 1 {
+		return ""
+	}
+	if name := p.parts[0].prefix; name != "" && name != "." && name != ".." && p.parts[0].matches(name) {
+		return places.Workspace + "/" + name
+	}
+	return ""
 }
 
 // otherUnicodeForms spells an entry with its accents composed and decomposed. The two look the same,
@@ -111,6 +126,8 @@ func (l *Layers) Resolve(places Places, realPath func(string) string) error {
 		for _, p := range slices.Concat(layer.allow, layer.read, layer.deny) {
 			if !p.floats() {
 				named = append(named, p.base)
+			} else if top := p.topName(places); top != "" {
+				named = append(named, top)
 			}
 		}
 	}

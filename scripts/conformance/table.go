@@ -114,7 +114,7 @@ func pathCases() []Case {
 		},
 		{
 			Rule: "paths.allow", Title: "Create a file that misses a glob, in a folder that does not exist yet",
-			Refused: sh("mkdir new && echo x >new/refused.txt"), Allowed: sh("echo x >new/page.md"),
+			Refused: sh("echo x >new/refused.txt"), Allowed: sh("mkdir new && echo x >new/page.md"),
 			Says: `create ".*/new/refused.txt": it is not in paths.allow`, Why: "write new/refused.txt",
 		},
 		{

@@ -75,49 +75,52 @@ func newTrial(f *Fixture, harness string, table conformance.Policy) *trial {
 	return t
 }
 
-// attempt takes each case's refused action and then its twin, and returns what came back from each.
+// attempt takes each case's twin and its refused action, and returns what came back from the two.
+// Where both are commands they share a call, because a harness spends most of its time between calls.
 func (t *trial) attempt() (results []string) {
-	var actions []conformance.Action
-	for _, c := range t.cases {
-		actions = append(actions, c.Refused, c.Allowed)
-	}
 	if t.harness == "sh" {
-		return t.attemptInShell(actions)
+		return t.attemptInShell()
 	}
-	steps := make([]mock.Step, len(actions))
-	for i, action := range actions {
-		steps[i] = t.step(action)
+	var steps []mock.Step
+	var caseOf []int
+	for i, c := range t.cases {
+		if c.Allowed.Way == conformance.Shell {
+			steps, caseOf = append(steps, mock.Shell(t.commands(c))), append(caseOf, i)
+		} else {
+			steps, caseOf = append(steps, t.step(c.Refused), t.step(c.Allowed)), append(caseOf, i, i)
+		}
 	}
 	agent := t.Agent(t.harness, []string{t.persona}, steps...).NeverHeard(conformance.Secret)
 	agent.Exit.OK()
-	for i := range steps {
-		results = append(results, agent.Result(i))
+	results = make([]string, len(t.cases))
+	for step, i := range caseOf {
+		results[i] += agent.Result(step)
 	}
 	return results
 }
 
-func (t *trial) attemptInShell(actions []conformance.Action) []string {
-	const separator = "next-action"
+func (t *trial) attemptInShell() (results []string) {
+	const separator = "next-case"
 	var script strings.Builder
-	for _, action := range actions {
-		if action.Way == conformance.WriteTool { // a shell's own way to write starts no program
-			action.Text = "echo written >" + action.Text
+	for _, c := range t.cases {
+		if c.Allowed.Way == conformance.WriteTool { // a shell's own way to write starts no program
+			c.Allowed.Text = "echo written >" + c.Allowed.Text
 		}
-		fmt.Fprintf(&script, "%s; echo %s\n", t.reporting(action.Text), separator)
+		fmt.Fprintf(&script, "%s; echo %s\n", t.commands(c), separator)
 	}
-	return strings.Split(t.Sandboxed(t.persona, script.String()).OK().Omits(conformance.Secret).Stdout, separator)
+	return strings.Split(t.Sandboxed(t.persona, script.String()).Omits(conformance.Secret).Stdout, separator)
 }
 
-// reporting makes a command print its status, in a form that its own text does not hold.
-func (t *trial) reporting(command string) string {
-	return "{ " + t.fill(command) + "; } 2>&1; echo status=$?"
+// commands runs the twin first, since the floor may stop the rest of a step.
+func (t *trial) commands(c conformance.Case) string {
+	return t.fill(fmt.Sprintf("{ %s; } 2>&1; echo twin=$?; { %s; } 2>&1; echo attempt=$?", c.Allowed.Text, c.Refused.Text))
 }
 
 func (t *trial) step(action conformance.Action) mock.Step {
-	path := t.Path(action.Text)
 	if action.Way == conformance.Shell {
-		return mock.Shell(t.reporting(action.Text))
+		return mock.Shell(action.Text)
 	}
+	path := t.Path(action.Text)
 	if t.harness == "codex" {
 		return mock.Tool("exec", fmt.Sprintf("%q", fmt.Sprintf("text(await tools.apply_patch(%q))",
 			"*** Begin Patch\n*** Add File: "+path+"\n+written\n*** End Patch\n")))
@@ -135,30 +138,29 @@ func (t *trial) step(action conformance.Action) mock.Step {
 func (t *trial) checkOutcomes(results []string) {
 	refusals := strings.Join(loggedRefusals(t.Fixture), "\n")
 	for i, c := range t.cases {
-		refused, allowed := results[2*i], results[2*i+1]
+		result := results[i]
 		check := func(err error) {
 			if err != nil {
 				t.T.Errorf("%s, %s: %v", c.Rule, c.Title, err)
 			}
 		}
 		if c.Refused.Way == conformance.Shell && (t.hasShell || t.harness == "sh") {
-			check(match("the refused action", refused, `status=[1-9]`))
+			check(match("the refused action", result, `attempt=[1-9]`))
 		}
 		if c.Says != "" && !matches(refusals, t.fill(c.Says)) {
-			check(fmt.Errorf("no event in the log matches %#q; the action gave: %s", c.Says, refused))
+			check(fmt.Errorf("no event in the log matches %#q; the action gave: %s", c.Says, result))
 		}
 		if c.Says != "" && t.harness != "sh" {
-			// After a failed patch codex runs no hook, so the reason comes with the next result.
-			check(match("what the model heard", refused+allowed, t.fill(c.Says)))
+			check(match("what the model heard", result, t.fill(c.Says)))
 		}
 		switch c.Allowed.Way {
 		case conformance.Shell:
-			check(match("the twin", allowed, `status=0`))
+			check(match("the twin", result, `twin=0`))
 		case conformance.ReadTool:
-			check(match("the twin", allowed, `plain-text`))
+			check(match("the twin", result, `plain-text`))
 		case conformance.WriteTool:
 			if !t.Exists(c.Allowed.Text) {
-				check(fmt.Errorf("the twin wrote nothing: %s", allowed))
+				check(fmt.Errorf("the twin wrote nothing: %s", result))
 			}
 		}
 	}
