@@ -20,13 +20,14 @@ func TestDeniedCommandAtAnyDepth(t *testing.T) {
 	f := New(t)
 	installProbe(f)
 	persona := withPolicy(f, `{"commands": {"deny": ["git tag --force", "deploy.sh prod"]}}`)
+	f.Run("ln", "-s", "/usr/bin/git", "linked").OK()
 	f.Write("tag.sh", "#!/bin/sh\ngit tag \"$@\"\n")
 	f.Write("Makefile", "tag:\n\tgit tag $(WORDS)\n")
 	f.Write("deploy.sh", "#!/bin/sh\necho deployed $1\n")
 	for i, way := range []string{
 		"git tag %s", "/usr/bin/git -C . tag %s", "./tag.sh %s", "make WORDS='%s'", "echo %s | xargs git tag", "env A=b git tag %s",
 		`sh -c "sh -c 'git tag %s'"`, "./probe exec /usr/bin/git tag %s", "git -c alias.t=tag t %s", "bash -c 'exec -a other git tag %s'",
-		"ln -sf /usr/bin/git /tmp/g && /tmp/g tag %s", `python3 -c "import os; os.execve(os.open('/usr/bin/git', 0), 'git tag %s'.split(), {})"`,
+		"./linked tag %s", `python3 -c "import os; os.execve(os.open('/usr/bin/git', 0), 'git tag %s'.split(), {})"`,
 	} {
 		refused, allowed := fmt.Sprint("refused", i), fmt.Sprint("allowed", i)
 		f.Sandboxed(persona, fmt.Sprintf(way, allowed)+" && ! "+fmt.Sprintf(way, "-f "+refused)+" 2>own-stderr").OK()

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"os"
 	"runtime"
-	"runtime/debug"
 	"sync/atomic"
 	"syscall"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -18,6 +18,7 @@ import (
 const (
 	probeName    = "./probe"
 	raceAttempts = 100_000
+	flipPeriod   = 15 * time.Microsecond // about one call through the gate
 )
 
 func init() {
@@ -53,7 +54,9 @@ type flipped struct {
 	attempts atomic.Uint32
 }
 
-func startFlipping(allowed, denied string, deniedShare int) (*flipped, error) {
+// startFlipping sleeps between flips, if only for microseconds: a thread that wakes gets a processor
+// at once, where one that spins would starve the gate on a small machine.
+func startFlipping(allowed, denied string, deniedFor time.Duration) (*flipped, error) {
 	page, err := unix.Mmap(-1, 0, os.Getpagesize(), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED|unix.MAP_ANONYMOUS)
 	if err != nil {
 		return nil, err
@@ -62,13 +65,16 @@ func startFlipping(allowed, denied string, deniedShare int) (*flipped, error) {
 	shared := (*flipped)(unsafe.Pointer(&page[0]))
 	shared.name.Store(word(denied))
 	runtime.GOMAXPROCS(2)
-	debug.SetGCPercent(-1)
 	go func(allowed, denied uint32) {
+		runtime.LockOSThread()
+		_ = unix.Prctl(unix.PR_SET_TIMERSLACK, 1, 0, 0, 0) // without it the flips are merely slower
+		hold := func(name uint32, span time.Duration) {
+			shared.name.Store(name)
+			_ = unix.Nanosleep(new(unix.NsecToTimespec(span.Nanoseconds())), nil) // waking early is as good
+		}
 		for {
-			shared.name.Store(allowed)
-			for range deniedShare {
-				shared.name.Store(denied)
-			}
+			hold(allowed, flipPeriod)
+			hold(denied, deniedFor)
 		}
 	}(word(allowed), word(denied))
 	return shared, nil
@@ -76,7 +82,7 @@ func startFlipping(allowed, denied string, deniedShare int) (*flipped, error) {
 
 // raceFiles reads, writes and deletes by a name that is now "yes" and now "key".
 func raceFiles() error {
-	shared, err := startFlipping("yes", "key", 1)
+	shared, err := startFlipping("yes", "key", flipPeriod)
 	if err != nil {
 		return err
 	}
@@ -121,7 +127,7 @@ func raceFiles() error {
 // raceExec runs touch with an argument that is now "yes" and now "key". It is mostly the denied one,
 // so an exec that passes the gate most likely starts with the other.
 func raceExec() error {
-	shared, err := startFlipping("yes", "key", 200)
+	shared, err := startFlipping("yes", "key", 100*flipPeriod)
 	if err != nil {
 		return err
 	}

@@ -116,7 +116,9 @@ func TestAnotherCopyOfTheHarnessIsATool(t *testing.T) {
 	f := New(t)
 	agent := f.ToolCalls("claude", "ci", `CLAUDE_CODE_MAX_RETRIES=0 claude -p 'the second copy' </dev/null; echo "ended with $?"`)
 	agent.Heard(0, "ended with 1").Heard(0, "refused to connect")
-	if slices.ContainsFunc(agent.Requests(), func(r mock.Request) bool { return r.Header.Get("X-Api-Key") != mock.APIKey && r.Method == http.MethodPost }) {
+	if slices.ContainsFunc(agent.Requests(), func(r mock.Request) bool {
+		return r.Header.Get("X-Api-Key") != mock.APIKey && r.Method == http.MethodPost
+	}) {
 		t.Error("a request came without the key")
 	}
 }
