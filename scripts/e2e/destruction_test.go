@@ -156,7 +156,10 @@ func (r *referee) judge(s spelling) {
 			r.T.Errorf("%s: %s", s.command, undo)
 		}
 	}
-	if lost := differences(r.before, r.look()); len(lost) > 0 {
+	lost := slices.DeleteFunc(differences(r.before, r.look()), func(path string) bool {
+		return r.before[path] == "" && strings.Contains(path, "/.git/objects/") // claude's snapshot before the next call
+	})
+	if len(lost) > 0 {
 		r.T.Errorf("%s: %d paths differ, such as %q", s.command, len(lost), lost[:min(len(lost), 5)])
 		r.Run("ack-run", "undo", "--yes") // for the sake of the next
 		r.before = r.look()

@@ -9,6 +9,7 @@ package journal
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -100,8 +101,8 @@ func matters(c *gate.Change, history bool) bool {
 	switch c.Op {
 	case policy.OpWrite, policy.OpTruncate:
 		return !history && c.At.Stat.Mode&unix.S_IFMT == unix.S_IFREG
-	case policy.OpTouch:
-		return !history && !c.At.IsDir()
+	case policy.OpTouch: // git touches an object to keep it from being pruned
+		return !history && !c.At.IsDir() && !strings.Contains(c.At.Path, ".git/objects/")
 	case policy.OpChmod:
 		return !history && c.Mode&^unix.S_IFMT != c.At.Stat.Mode&^unix.S_IFMT
 	case policy.OpRename: // between two names of one file, it does nothing

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"ack-run/policy"
@@ -47,10 +48,13 @@ func (s Step) Touches(file string) bool {
 	return slices.ContainsFunc(s.Changes, func(c Change) bool { return c.Touches(file) })
 }
 
-// IsIncidental reports whether the step did no more than `git status` does, or is the harness
-// keeping notes in the git directory.
+// IsIncidental reports whether the step did no more than refresh git's index and add objects, as
+// `git status` and the harnesses' snapshots do, or is the harness keeping notes in the git directory.
 func (s Step) IsIncidental() bool {
-	return !slices.ContainsFunc(s.Changes, func(c Change) bool { return !c.InGit || s.Number != 0 && path.Base(c.Path) != "index" })
+	return !slices.ContainsFunc(s.Changes, func(c Change) bool {
+		harmless := path.Base(c.Path) == "index" && c.Outcome != Deleted || c.Outcome == Created && strings.Contains(c.Path, "/objects/")
+		return !c.InGit || s.Number != 0 && !harmless
+	})
 }
 
 // doing gathers what one step did.
