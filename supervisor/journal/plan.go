@@ -78,7 +78,7 @@ func (p *plan) make(paths []string) {
 	}
 	p.planRepairs(paths)
 	p.settle()
-	p.spareGitObjects()
+	p.mindGit()
 }
 
 func (p *plan) index() {

@@ -3,7 +3,6 @@ package journal
 import (
 	"path"
 	"slices"
-	"strings"
 
 	"ack-run/policy"
 )
@@ -81,50 +80,4 @@ func (p *plan) findSiblings() {
 			return len(lost) > 0
 		})
 	}
-}
-
-// spareGitObjects leaves a repository's new objects in place if something that stays may refer to
-// them: a commit made outside, or by a step that is not undone. Git ignores objects that nothing
-// needs, but is broken by a missing one.
-func (p *plan) spareGitObjects() {
-	leaving := map[string]bool{}
-	for s, t := range p.tasks {
-		leaving[s.path()] = leaving[s.path()] || !t.blocked()
-	}
-	for _, r := range p.repairs {
-		leaving[r.object.home().path()] = !r.blocked()
-	}
-	inUse := map[string]bool{}
-	spared := false
-	for _, t := range p.tasks {
-		file := t.slot.path()
-		end := strings.LastIndex(file, "/objects/")
-		if end < 0 || t.want != nil || t.blocked() {
-			continue
-		}
-		repository := file[:end]
-		if _, known := inUse[repository]; !known {
-			inUse[repository] = p.movedOn(repository, leaving)
-		}
-		if inUse[repository] {
-			t.obstacle, spared = stays, true
-		}
-	}
-	if spared {
-		p.settle()
-	}
-}
-
-// movedOn reports whether a folder is a git directory with a file that will stay and that is newer
-// than the first chosen record.
-func (p *plan) movedOn(repository string, leaving map[string]bool) (newer bool) {
-	if head, _ := lookAt(repository + "/HEAD"); !head.exists() {
-		return false
-	}
-	walk(repository, func(file string, found state) bool {
-		handled, known := leaving[file]
-		newer = newer || found.isRegular() && !handled && (known || stamp(found.mtime) > p.since)
-		return !newer && file != repository+"/objects"
-	})
-	return newer
 }

@@ -2,8 +2,6 @@ package journal
 
 import (
 	"hash/maphash"
-	"slices"
-	"strings"
 
 	"ack-run/policy"
 )
@@ -42,11 +40,6 @@ func (j *Journal) Totals() Totals {
 	totals := j.tally.Totals
 	totals.Created = max(totals.Created, 0)
 	return totals
-}
-
-// inGit reports whether a path is part of a repository's own data.
-func inGit(path string, gitDirs []string) bool {
-	return strings.Contains(path, "/.git/") || slices.ContainsFunc(gitDirs, func(dir string) bool { return policy.Within(path, dir) })
 }
 
 // count takes in a change of names. own says that the run made the file at its path.

@@ -276,6 +276,22 @@ func TestGitObjectsStayWhileALaterCommitMayNeedThem(t *testing.T) {
 	}
 }
 
+func TestGitsIndexComesBackUnlessMoreThanARefreshFollowed(t *testing.T) {
+	for _, alsoChanged := range []string{"unrelated", ".git/objects/cc/staged", ".git/refs/heads/main"} {
+		r := newRig(t)
+		r.user(".git/HEAD", "head", ".git/index", "first")
+		r.write(".git/index.lock", "agent")
+		r.mv(".git/index.lock", ".git/index")
+		r.end()
+		time.Sleep(20 * time.Millisecond) // a folder's time is as coarse as the kernel's tick
+		r.user(".git/index", "refreshed", alsoChanged, "")
+		r.undo(Choice{All: true})
+		if got := r.read(".git/index"); got == "first" != (alsoChanged == "unrelated") {
+			t.Errorf("with a change to %s, the index is %q", alsoChanged, got)
+		}
+	}
+}
+
 func TestAStalePreviewChangesNothing(t *testing.T) {
 	r := newRig(t)
 	r.user("f", "first")
