@@ -90,11 +90,11 @@ func TestHarnessIsNotItsTools(t *testing.T) {
 		f.Write("server", "#!/bin/sh\ncurl -s -H \"X-Token: $SERVER_TOKEN\" "+tools.Name+"/$1 >&2\n[ $1 = tool ] || exec mock mcp\n")
 		f.Setenv("SERVER_TOKEN=real-server-token")
 		persona := f.personaWith(`"policy": {"network": {"deny": ["*"]}}, "defaults": {"claude": ["--dangerously-skip-permissions"], "codex": ["--yolo"], "gemini": ["--yolo", "--skip-trust"]},
-			"mcpServers": {"own": {"command": "./server", "args": ["mcp"], "network": {"allow": [%q]}, "credentials": {"SERVER_TOKEN": ["%[1]s:80"]}}}`, tools.Name)
+			"mcpServers": {"own": {"command": "sh", "args": ["server", "mcp"], "network": {"allow": [%q]}, "credentials": {"SERVER_TOKEN": ["%[1]s:80"]}}}`, tools.Name)
 
 		model := mock.NewModel(
 			mock.Shell(`curl -sS $MODEL_SITE/from-a-tool; echo "curl ended with $?"`),
-			mock.Shell(`./server tool; exec ./server mcp </dev/null`),
+			mock.Shell(`./server tool; exec sh server mcp </dev/null`),
 			mock.Shell(searchFor(mock.APIKey)+"; "+searchFor("real-server-token")),
 		)
 		vendor := f.site(testhost.Public, authority, model)
