@@ -2,7 +2,7 @@ version: "2"
 
 run:
   tests: true
-  build-tags: [e2e, vm, generate]
+  build-tags: [e2e, vm, generate, real]
   allow-serial-runners: true
 
 linters:

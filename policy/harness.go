@@ -11,8 +11,9 @@ type HarnessState struct {
 	// Folders are made on the host, as the caller, before the run is built.
 	Folders []string `json:"folders,omitzero"`
 
-	Copies []Copy  `json:"copies,omitzero"`
-	Guards []Guard `json:"guards,omitzero"`
+	Copies    []Copy      `json:"copies,omitzero"`
+	Guards    []Guard     `json:"guards,omitzero"`
+	Additions []Additions `json:"additions,omitzero"`
 
 	// Private are files and folders, inside, that only the harness's own process may read or change.
 	// Each covers the names that go on from it with a dot, under which it is saved.
@@ -44,6 +45,15 @@ type Copy struct {
 	// Held, unless nil, are the only other settings whose change is held for the person to accept.
 	// The rest is the harness's bookkeeping, and ends with the run.
 	Held [][]string `json:"held,omitzero"`
+}
+
+// Additions are entries that a run may make in a MountTemp, and that must not vanish with it.
+type Additions struct {
+	Dir   string   `json:"dir"`
+	Host  string   `json:"host"`
+	Names []string `json:"names"` // patterns
+	// Harmless ones are copied to the host. Others are held for the person to accept.
+	Harmless bool `json:"harmless,omitzero"`
 }
 
 // Guard narrows a MountHistory that has to be a harness's real folder, because a database lies in it.

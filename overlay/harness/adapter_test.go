@@ -210,7 +210,7 @@ func TestPrivateStateKeepsConversationsApart(t *testing.T) {
 		h := newHost(t)
 		got := h.apply(name, Brief{PrivateState: "mine"})
 		contains(t, strings.Join(got.State.Folders, "\n"), "/ack-run/"+name+"/stacks/mine")
-		lacks(t, strings.Join(got.State.Folders, "\n"), ".claude/projects", ".codex/sessions", ".gemini/", "agent/sessions")
+		lacks(t, strings.Join(got.State.Folders, "\n"), ".claude/projects", ".codex/sessions", ".gemini/", "agent/sessions/")
 	}
 }
 

@@ -62,7 +62,7 @@ func injectAntigravity(r *run) {
 
 func antigravityState(f folder) {
 	f.login("antigravity-oauth-token")
-	f.show("installation_id")
+	f.scratch("installation_id")
 	f.settings("settings.json", policy.Copy{Harmless: keys("model modelProvider colorScheme")})
 	f.private(f.history("conversations"))
 	f.history("brain")

@@ -11,7 +11,7 @@ import (
 // visible leaves out the flags that an adapter always adds.
 func visible(args []string) string {
 	return strings.Join(slices.DeleteFunc(slices.Clone(args[1:]), func(arg string) bool {
-		return arg == "--system-prompt-snapshot=off" || arg == "--no-daemon" || strings.Contains(arg, ownDir)
+		return arg == "--system-prompt-snapshot=off" || arg == "--no-daemon" || strings.Contains(arg, ownDir) || strings.Contains(arg, claudeEtc)
 	}), " ")
 }
 

@@ -3,6 +3,7 @@ package harness
 import (
 	"cmp"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -60,7 +61,10 @@ func injectClaude(r *run) {
 		r.env["IS_SANDBOX"] = "1" // or it refuses bypass mode
 	}
 	// A file among the drop-ins leaves root's own as they are, and beats the project's and the user's.
-	r.write(claudeEtc+"/managed-settings.d/zz-ack-run.json", claudeSettings(r, rootSettings))
+	settings := r.write(claudeEtc+"/managed-settings.d/zz-ack-run.json", claudeSettings(r, rootSettings))
+	if len(r.given("--settings")) == 0 { // for when an organisation's server replaces the managed files
+		r.flag("--settings=" + settings)
+	}
 }
 
 func claudeSettings(r *run, rootSettings table) table {
@@ -170,6 +174,10 @@ func claudeState(r *run) table {
 	for _, dir := range r.projectKeys() {
 		f.history("projects/" + claudeSlug(dir))
 	}
+	r.plan.State.Additions = append(r.plan.State.Additions, policy.Additions{ // its worktrees get folders of their own
+		Dir: f.inside("projects"), Host: filepath.Join(r.historyRoot(f.host), "projects"),
+		Names: []string{claudeSlug(r.plan.Places.Workspace+"/.claude/worktrees/") + "*"}, Harmless: true,
+	})
 	claudeGlobalConfig(f, globalConfig)
 	return f.settings("settings.json", policy.Copy{Harmless: keys("model theme effortLevel alwaysThinkingEnabled " +
 		"editorMode language verbose spinnerTipsEnabled autoCompactEnabled")})

@@ -52,7 +52,6 @@ func injectGemini(r *run) {
 	r.bypass("--approval-mode=yolo")
 	r.env["GEMINI_CLI_NO_RELAUNCH"] = "true" // keeps the model's client in the process that we start
 	r.env["GEMINI_SANDBOX"] = "false"
-	r.helpers("node")
 
 	// A project could switch off a hook whose name it knew.
 	name := "ack-run-" + rand.Text()
@@ -155,9 +154,10 @@ func geminiProject(r *run, trusted bool) {
 
 // geminiState returns the caller's settings.
 func geminiState(f folder) table {
-	f.login("oauth_creds.json", "google_accounts.json", "mcp-oauth-tokens.json")
-	f.show("*.md *.sh *.py *.js installation_id keybindings.json trusted_hooks.json agents commands extensions hooks policies skills")
+	f.login("oauth_creds.json", "google_accounts.json", "gemini-credentials.json", "mcp-oauth-tokens.json")
+	f.show("*.md *.sh *.py *.js keybindings.json agents commands extensions hooks policies skills")
 	f.showSharedSkills()
+	f.scratch("installation_id", "trusted_hooks.json")
 	f.settings(".env", policy.Copy{})
 	f.copy("state.json", policy.Copy{Kind: policy.CopySettings, Harmless: keys("defaultBannerShownCount tipsShown terminalSetupPromptShown"), Held: [][]string{}})
 

@@ -26,12 +26,12 @@ func omp() spec {
 		},
 		tools: toolNames{
 			known: map[policy.Tool]string{
-				"bash": "bash eval debug", "read": "read", "write": "write", "edit": "edit ast_edit", "glob": "glob",
+				"bash": "bash eval debug hub", "read": "read", "write": "write", "edit": "edit ast_edit", "glob": "glob",
 				"grep": "grep ast_grep", "websearch": "web_search", "task": "task", "todowrite": "todo",
 				"askuserquestion": "ask", "notebookedit": "",
 				"webfetch": "fetch", // a setting: its read tool takes URLs
 			},
-			others:     "github lsp hub checkpoint rewind security_scan browser computer",
+			others:     "github lsp checkpoint rewind security_scan browser computer",
 			vendorSide: "websearch", byName: true,
 		},
 		inject: injectOmp,
@@ -43,7 +43,6 @@ func injectOmp(r *run) {
 	ompModel(f, settings)
 	r.bypass("--approval-mode=yolo")
 	r.showNamed("--extension --hook --config --plugin-dir")
-	r.helpers("bun")
 
 	replacement, addition := r.prompt()
 	if replacement != "" {
@@ -100,22 +99,34 @@ func ompState(r *run) (folder, table) {
 		r.refuse("set PI_CODING_AGENT_DIR to the profile's agent folder instead", "omp's profiles cannot be chosen by name in a run")
 	}
 	root := r.folder(r.home(cmp.Or(r.env["PI_CONFIG_DIR"], ".omp")))
-	root.show("plugins marketplaces.json")
-	root.cache("natives")
+	root.showOnly("plugins marketplaces.json")
 	f := r.folderAt(root.inside("run-agent"), from(r.plan.Command.Dir, cmp.Or(r.env["PI_CODING_AGENT_DIR"], root.inside("agent"))))
 	r.env["PI_CODING_AGENT_DIR"] = f.path
 
 	r.database(f.host, "agent.db")
-	r.private(f.host)
+	entries, _ := os.ReadDir(f.host) // a missing folder has none
+	for _, entry := range entries {
+		if entry.Name() != "sessions" {
+			r.private(filepath.Join(f.host, entry.Name()))
+		}
+	}
+	// This covers other projects' conversations.
+	if sessions := f.onHost("sessions"); sessions == filepath.Join(f.host, "sessions") {
+		r.plan.State.Folders = append(r.plan.State.Folders, sessions)
+		r.mount(policy.MountTemp, sessions, "")
+	}
 	f.link("agent.db", filepath.Join(f.host, "agent.db"))
 	f.history("sessions/" + ompSlug(r.plan.Command.Dir, r.plan.Places.Home))
 	f.history("blobs")
 	f.keep("history.db", "models.db")
 	f.show("*.md keybindings.* lsp.* agents commands extensions hooks prompts rules skills themes tools")
 	r.showSharedSkills()
+	// omp loads these into its own process, so the model's commands must not make them.
+	r.private(f.inside("extensions"), f.inside("hooks"), f.inside("tools"), root.inside("plugins"), root.inside(".env"),
+		r.home(".env"), r.home(".claude/tools"), r.home(".claude/hooks"), r.home(".codex/tools"), r.home(".codex/hooks"))
 	r.callersServers(config.Get[table](f.settings("mcp.json", policy.Copy{}), "mcpServers"))
 	f.settings(".env", policy.Copy{})
-	f.copy("last-changelog-version", policy.Copy{Kind: policy.CopySettings, Held: [][]string{}})
+	f.scratch("last-changelog-version")
 	return f, f.settings("config.yml", policy.Copy{Harmless: keys("modelRoles defaultThinkingLevel setupVersion symbolPreset theme")})
 }
 

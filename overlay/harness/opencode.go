@@ -83,8 +83,9 @@ func opencodeSettings(r *run) []table {
 		for _, name := range []string{"config.json", "opencode.json", "opencode.jsonc"} {
 			layers = append(layers, f.settings(name, policy.Copy{Harmless: keys("theme"), Held: keys("mcp plugin provider agent permission model")}))
 		}
+		r.private(f.inside("plugin"), f.inside("plugins"), f.inside("tool"), f.inside("tools")) // run in its process
 		// With any plugin, opencode waits for a package install here, unless that seems done.
-		f.show("node_modules")
+		f.showOnly("node_modules")
 		if !exists(f.onHost("node_modules")) {
 			f.put("node_modules/.keep", nil)
 		}
@@ -129,9 +130,9 @@ func opencodeState(r *run) {
 	}
 
 	cache := r.folder(filepath.Join(r.place("XDG_CACHE_HOME", ".cache"), "opencode"))
-	cache.show("packages")
+	cache.showOnly("packages")
 	cache.cache("bin")
-	cache.copy("models.json", policy.Copy{Kind: policy.CopySettings, Held: [][]string{}})
+	cache.scratch("models.json")
 
 	state := r.folder(filepath.Join(r.place("XDG_STATE_HOME", ".local/state"), "opencode"))
 	state.copy("model.json", policy.Copy{Kind: policy.CopySettings, Harmless: keys("recent favorite variant"), Held: [][]string{}})

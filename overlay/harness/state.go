@@ -130,8 +130,23 @@ func (f folder) replace(name string, data []byte) {
 	f.put(name, data)
 }
 
-// show brings in the entries that match: a folder read-only, a file as a copy.
+// scratch gives the run copies of the harness's bookkeeping, of which nothing goes back.
+func (f folder) scratch(names ...string) {
+	for _, name := range names {
+		if data := f.read(f.onHost(name)); data != nil {
+			f.put(name, data)
+		}
+	}
+}
+
+// show is showOnly for what people write. Such an entry that the run makes is held for them to accept.
 func (f folder) show(patterns string) {
+	f.showOnly(patterns)
+	f.plan.State.Additions = append(f.plan.State.Additions, policy.Additions{Dir: f.path, Host: f.host, Names: strings.Fields(patterns)})
+}
+
+// showOnly brings in the entries that match: a folder read-only, a file as a copy.
+func (f folder) showOnly(patterns string) {
 	entries, _ := os.ReadDir(f.host) // a missing folder has none
 	for _, entry := range entries {
 		if !matchesAny(strings.Fields(patterns), entry.Name()) {

@@ -198,6 +198,15 @@ func TestRefusalOutlivesCodexYield(t *testing.T) {
 	New(t).Agent("codex", []string{"dev"}, slow).Heard(0, "session_id").Heard(0, "refused to .*/usr/slow")
 }
 
+func TestOmpRunsNoCommandInItsOwnProcess(t *testing.T) {
+	t.Parallel()
+	New(t).ToolCalls("omp", "blank",
+		`head -c 6 <~/.omp/agent/agent.db`,
+		`: "local://a;head<$HOME/.omp/agent/agent.db;"`,
+		`echo "it's" kept >local://note && cat local://note`,
+	).NeverHeard("SQLite format").Heard(0, "refused to read").Heard(2, "it's kept")
+}
+
 func TestUntrustedProjectCannotPointGeminiAtItsLogin(t *testing.T) {
 	t.Parallel()
 	f := New(t)

@@ -37,13 +37,16 @@ func TestOnlyHarmlessSettingsGoBack(t *testing.T) {
 	f.Write("~/.claude/projects/-other/talk.jsonl", "OTHER-PROJECT")
 	f.Run(standIn(f, `cd ~/.claude; cat skills/mine/SKILL.md projects/*/*
 		echo planted >skills/mine/SKILL.md; mkdir agents; echo planted >agents/new.md
+		mkdir projects/${OLDPWD//\//-}--claude-worktrees-a && echo WORKTREE >$_/talk.jsonl; ln -s ~/.gitconfig stolen.md
 		echo '{"model":"new","statusLine":{"command":"planted"}}' >settings.json`)...).
 		OK().Prints("MY-SKILL").Omits("OTHER-PROJECT").Warns("ack-run accept")
 	f.Shell("grep -r planted ~/.claude").Exits(1)
 	if got := f.Read("~/.claude/settings.json"); got != `{"model":"new"}` {
 		t.Errorf("the host has %s", got)
 	}
-	f.Run("ack-run", "accept").OK()
+	f.Shell("cat ~/.claude/projects/*worktrees-a/talk.jsonl").Prints("WORKTREE")
+	f.Run("ack-run", "accept").OK().Omits("stolen")
+	f.AwaitFile("~/.claude/agents/new.md", "planted")
 	if got := f.Read("~/.claude/settings.json"); !strings.Contains(got, "planted") {
 		t.Errorf("after accept, the host has %s", got)
 	}

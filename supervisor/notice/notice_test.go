@@ -154,3 +154,21 @@ func TestHookNeverStallsOrFails(t *testing.T) {
 		t.Errorf("with a harness that sends nothing: %s", got)
 	}
 }
+
+func TestHarnessesOwnGitIsNotTheModels(t *testing.T) {
+	q := NewQueue()
+	exec := func(pid, ppid int, program string) {
+		q.Observe(policy.Event{Type: policy.EventExec, Pid: pid, Ppid: ppid, Argv: []string{program}})
+	}
+	exec(10, 0, "claude")
+	exec(11, 10, "/usr/bin/git")
+	exec(12, 11, "git")
+	exec(13, 10, "bash")
+	exec(13, 10, "git") // the shell's last command takes its place
+	for pid := 11; pid <= 13; pid++ {
+		q.Observe(policy.Event{Type: policy.EventDeny, Step: 1, Pid: pid, Message: fmt.Sprint("refused ", pid)})
+	}
+	if got := q.Take(); got != heading+"\n- refused 13" {
+		t.Errorf("got %q", got)
+	}
+}

@@ -32,6 +32,7 @@ type Queue struct {
 	leftOut  int
 	step     policy.Step // of the refusals that were printed last
 	changed  chan struct{}
+	chores   chores
 }
 
 // NewQueue returns a Queue that hooks empty.
@@ -69,6 +70,7 @@ func (q *Queue) Tell(text string) {
 // Observe queues the explanation of a refusal. It takes every event of the run.
 func (q *Queue) Observe(event policy.Event) {
 	switch {
+	case q.print == nil && q.chores.include(event):
 	case event.Type != policy.EventDeny && event.Type != policy.EventFloor || event.Message == "":
 	case q.print != nil:
 		if event.Argv == nil { // a refused command has printed its own

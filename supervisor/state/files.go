@@ -15,16 +15,15 @@ import (
 // folders are the open folders, inside the run, that hold copies.
 type folders map[string]*os.File
 
-func (f folders) entry(open func(string, int, fs.FileMode) (*os.File, error), path string) (entry, error) {
-	dir := filepath.Dir(path)
+func (f folders) open(open func(string, int, fs.FileMode) (*os.File, error), dir string) (*os.File, error) {
 	if f[dir] == nil {
 		opened, err := open(dir, unix.O_PATH|unix.O_DIRECTORY, 0)
 		if err != nil {
-			return entry{}, err
+			return nil, err
 		}
 		f[dir] = opened
 	}
-	return entry{int(f[dir].Fd()), filepath.Base(path)}, nil
+	return f[dir], nil
 }
 
 func (f folders) close() {

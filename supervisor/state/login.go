@@ -29,8 +29,8 @@ const (
 // choose never lets a run take the host's login away: logging out inside holds for that run only.
 // Half-written files are no login, so they wait for the next look.
 func choose(agreed, inside, host []byte, insideIsNewer bool) direction {
-	insideChanged := !bytes.Equal(inside, agreed) && isLogin(inside)
-	hostChanged := !bytes.Equal(host, agreed) && (host == nil || isLogin(host))
+	insideChanged := !bytes.Equal(inside, agreed) && isLogin(inside, agreed)
+	hostChanged := !bytes.Equal(host, agreed) && (host == nil || isLogin(host, agreed))
 	switch {
 	case insideChanged && (!hostChanged || host == nil || insideIsNewer):
 		return toHost
@@ -40,7 +40,11 @@ func choose(agreed, inside, host []byte, insideIsNewer bool) direction {
 	return neither
 }
 
-func isLogin(content []byte) bool {
+// isLogin wants JSON, but for a file that never was JSON, such as gemini's encrypted store.
+func isLogin(content, earlier []byte) bool {
+	if !bytes.HasPrefix(content, []byte("{")) && !bytes.HasPrefix(earlier, []byte("{")) {
+		return len(content) > 0
+	}
 	parsed, err := config.Parse("", content)
 	return err == nil && len(parsed) > 0
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -27,10 +28,11 @@ type Config struct {
 
 // Sync follows one run's copies.
 type Sync struct {
-	logins   []*login
-	settings []settings
-	folders  folders
-	hold     func(string, []byte, []byte) error
+	logins    []*login
+	settings  []settings
+	folders   folders
+	additions []additions
+	hold      func(string, []byte, []byte) error
 
 	stop    chan struct{}
 	polling sync.WaitGroup
@@ -60,16 +62,25 @@ func Start(config Config) (*Sync, error) {
 		seeds[file.Path] = file.Data
 	}
 	for _, how := range config.Plan.State.Copies {
-		inside, err := s.folders.entry(config.Open, how.Path)
+		dir, err := s.folders.open(config.Open, filepath.Dir(how.Path))
 		if err != nil {
 			s.folders.close()
 			return nil, err
 		}
+		inside := entry{int(dir.Fd()), filepath.Base(how.Path)}
 		if how.Kind == policy.CopyLogin {
 			s.logins = append(s.logins, &login{inside: inside, host: how.Host, agreed: seeds[how.Path]})
 		} else {
 			s.settings = append(s.settings, settings{Copy: how, inside: inside, seed: seeds[how.Path], seeded: inside.stamp()})
 		}
+	}
+	for _, how := range config.Plan.State.Additions {
+		dir, err := s.folders.open(config.Open, how.Dir)
+		if err != nil {
+			s.folders.close()
+			return nil, err
+		}
+		s.additions = append(s.additions, watchAdditions(how, dir))
 	}
 	if len(s.logins) > 0 {
 		s.polling.Go(s.poll)
@@ -103,6 +114,9 @@ func (s *Sync) Close() error {
 	}
 	for _, file := range s.settings {
 		errs = append(errs, file.settle(s.hold))
+	}
+	for _, made := range s.additions {
+		errs = append(errs, made.rescue(s.hold))
 	}
 	return errors.Join(errs...)
 }

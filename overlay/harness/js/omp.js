@@ -1,7 +1,10 @@
 // The omp extension: adds the persona, applies the tool policy, marks steps, and brings notices to the model.
 import { allowsServer, ask, labelOf, refusal, run } from "../bridge.js";
 
-const quote = (text) => `'${text.replaceAll("'", `'\\''`)}'`;
+// omp replaces its own kinds of URL in a command with a quoted path. Each is therefore quoted by
+// itself: inside a longer quotation, the replacement would end that, and what follows would run in omp.
+const internalURL = /((?:(?:skill|agent|artifact|plan|memory|rule|attachment):\/|local:)\/[\w./@#%+=-]*)/;
+const quote = (text) => text.split(internalURL).map((part) => `'${part.replaceAll("'", `'\\''`)}'`).join("");
 
 // omp names an MCP tool mcp__SERVER_TOOL, in lower case and with "_" for other characters.
 function isFromRuledOutServer(tool) {
