@@ -24,11 +24,6 @@ func eachSeed(t *testing.T, test func(*monkey)) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			m := &monkey{rig: newRig(t), Rand: rand.New(rand.NewPCG(uint64(seed), 1))}
 			m.populate()
-			defer func() {
-				if t.Failed() {
-					m.dump()
-				}
-			}()
 			test(m)
 		})
 	}
