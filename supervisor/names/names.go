@@ -94,7 +94,20 @@ func ownPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
 func (g *Guard) Group() int { return g.group }
 
 // Close is for after the run's processes have ended.
-func (g *Guard) Close() { g.closed.Store(true) }
+func (g *Guard) Close() {
+	g.closed.Store(true)
+	abandon(append(g.renames.descriptors(), g.group)...)
+}
+
+// abandon keeps this process's exit from waiting for the kernel to free the marks, which takes as long
+// as a whole launch. The descriptors are sent to a socket along with that socket itself. Once the
+// process is gone nothing can reach it, and the kernel's collector closes them all in the background.
+// A failure only costs time.
+func abandon(descriptors ...int) {
+	if pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0); err == nil {
+		_ = unix.Sendmsg(pair[0], nil, unix.UnixRights(append(descriptors, pair[1])...), nil, 0)
+	}
+}
 
 func (g *Guard) serve() error {
 	descriptors, err := unix.Open("/proc/self/fd", unix.O_PATH|unix.O_CLOEXEC, 0)

@@ -66,6 +66,15 @@ func (r *renames) start() bool {
 	return r.inotify >= 0
 }
 
+func (r *renames) descriptors() []int {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if r.inotify < 0 {
+		return nil
+	}
+	return []int{r.inotify}
+}
+
 func (r *renames) follow() error {
 	buffer := make([]byte, 16<<10)
 	for {
