@@ -44,6 +44,7 @@ type Gate struct {
 	paths [64]sync.Mutex
 	seed  maphash.Seed
 
+	crew     crew
 	lending  sync.RWMutex // read-held while the gate has a copy of a caller's descriptor
 	chrooted atomic.Bool  // some process has called chroot
 }
@@ -64,6 +65,7 @@ func Start(config Config, failed func(error)) *Gate {
 	workers := min(max(runtime.NumCPU(), 2), 8)
 	// With no idle P, the runtime takes one from each worker that waits, and polls every 20 µs for more.
 	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), workers+4))
+	g.crew.awake.Store(int32(workers))
 	for range workers {
 		go func() {
 			if err := privilege.Inspect(g.work); err != nil {
@@ -105,6 +107,7 @@ func (g *Gate) work() error {
 				go g.awaitReader(call)
 			}
 		}
+		g.crew.served(call.tid)
 	}
 	return nil
 }

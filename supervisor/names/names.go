@@ -33,6 +33,8 @@ type Config struct {
 type Guard struct {
 	Config
 	group   int
+	files   int // this process's descriptors, in /proc
+	name    [unix.PathMax]byte
 	renames *renames
 	closed  atomic.Bool
 }
@@ -109,15 +111,11 @@ func abandon(descriptors ...int) {
 	}
 }
 
-func (g *Guard) serve() error {
-	descriptors, err := unix.Open("/proc/self/fd", unix.O_PATH|unix.O_CLOEXEC, 0)
-	if err != nil {
+func (g *Guard) serve() (err error) {
+	if g.files, err = unix.Open("/proc/self/fd", unix.O_PATH|unix.O_CLOEXEC, 0); err != nil {
 		return err
 	}
-	var (
-		events [64]unix.FanotifyEventMetadata
-		name   [unix.PathMax]byte
-	)
+	var events [64]unix.FanotifyEventMetadata
 	const eventSize = int(unsafe.Sizeof(events[0]))
 	for {
 		size, err := unix.Read(g.group, unsafe.Slice((*byte)(unsafe.Pointer(&events)), len(events)*eventSize))
@@ -127,36 +125,46 @@ func (g *Guard) serve() error {
 			continue // the kernel could not open the file for us, and has denied the open
 		}
 		for _, event := range events[:size/eventSize] {
-			length, err := unix.Readlinkat(descriptors, strconv.Itoa(int(event.Fd)), name[:])
-			g.answer(event, string(name[:max(length, 0)]), err == nil)
+			g.answer(event)
 		}
 	}
 }
 
-// answer denies a file whose path is too long to read.
-func (g *Guard) answer(event unix.FanotifyEventMetadata, path string, named bool) {
+// pathOf is empty for a path that is too long to read. Only serve's thread may call it.
+func (g *Guard) pathOf(file int) string {
+	length, _ := unix.Readlinkat(g.files, strconv.Itoa(file), g.name[:])
+	return string(g.name[:max(length, 0)])
+}
+
+func (g *Guard) answer(event unix.FanotifyEventMetadata) {
 	file := int(event.Fd)
 	defer unix.Close(file)
+	var allowed, always bool
+	path := g.pathOf(file)
+	if path != "" {
+		allowed, always = g.admit(int(event.Pid), file, path)
+	}
 	response := uint32(unix.FAN_DENY)
-	if named && g.admit(int(event.Pid), file, path) {
+	if allowed {
 		response = unix.FAN_ALLOW
 	}
 	var reply [8]byte
 	binary.NativeEndian.PutUint32(reply[:], uint32(event.Fd))
 	binary.NativeEndian.PutUint32(reply[4:], response)
 	_, _ = unix.Write(g.group, reply[:]) // fails only if the opener was killed
+	if always {
+		g.renames.remember(file, path) // while the opener goes on
+	}
 }
 
-func (g *Guard) admit(pid, file int, path string) bool {
+// admit also reports whether the answer holds for every process.
+func (g *Guard) admit(pid, file int, path string) (allowed, always bool) {
 	var stat unix.Stat_t
 	isDir := unix.Fstat(file, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFDIR
 	// A file that was replaced during the open gets this suffix, which may also be a real name's.
 	if former, deleted := strings.CutSuffix(path, " (deleted)"); deleted {
-		return g.Admit(pid, path, isDir) && g.Admit(pid, former, isDir)
+		return g.Admit(pid, path, isDir) && g.Admit(pid, former, isDir), false
 	}
-	if !g.IsOpen(path, isDir) {
-		return g.Admit(pid, path, isDir)
-	}
-	g.renames.remember(file, path)
-	return true
+	always = g.IsOpen(path, isDir)
+	return always || g.Admit(pid, path, isDir), always
 }

@@ -34,7 +34,7 @@ func newRenames(guard *Guard, root int) *renames {
 func (r *renames) remember(file int, name string) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	if r.watch(path.Dir(name)) {
+	if r.watch(path.Dir(name)) && r.guard.pathOf(file) == name { // a rename so far has gone unseen
 		// Evictable, so that the marks pin no inode. A failure only costs time.
 		_ = unix.FanotifyMark(r.guard.group, unix.FAN_MARK_ADD|unix.FAN_MARK_IGNORED_MASK|unix.FAN_MARK_EVICTABLE,
 			unix.FAN_OPEN_PERM, file, "")
