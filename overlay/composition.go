@@ -96,13 +96,13 @@ func (s *Site) Review(entry compose.Entry) (*trust.Review, error) {
 func (s *Site) Trust() trust.Store { return trust.NewStore(s.Places.State) }
 
 // CheckTrust returns a *trust.UntrustedError unless the composition asks for nothing or is approved.
-// A hash from the command line takes the place of the caller's records.
+// A hash from the command line takes the place of the caller's records, and so does --rules-from.
 func (s *Site) CheckTrust(c *Composition, hash string) error {
-	if hash == "" {
-		return s.Trust().Check(c.Review)
-	}
-	if c.Review == nil {
+	switch {
+	case c.Review == nil || hash == "" && s.rulesFrom != "":
 		return nil
+	case hash == "":
+		return s.Trust().Check(c.Review)
 	}
 	return c.Review.Match(hash)
 }

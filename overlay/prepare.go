@@ -16,6 +16,7 @@ import (
 type Request struct {
 	Args   []string      // for the harness
 	Access policy.Policy // of --allow-path and its kin, with paths as they were typed
+	FailOn policy.FailOn
 }
 
 // Launch is a Plan, and what must happen on the host around it.
@@ -32,6 +33,9 @@ func (s *Site) Prepare(c *Composition, request Request) (Launch, error) {
 	}
 	launch := Launch{Plan: plan}
 	brief := s.brief(c, request.Args)
+	if err := s.distrustProject(c, &brief); err != nil {
+		return Launch{}, err
+	}
 	if err := s.overlay(c, &brief, &launch); err != nil {
 		return Launch{}, err
 	}
@@ -62,7 +66,7 @@ func (s *Site) draft(c *Composition, request Request) (policy.Plan, error) {
 	maps.Copy(env, c.Env)
 	maps.Copy(env, s.Exported(c))
 	plan := policy.Plan{
-		Harness: c.Adapter.Name(), Persona: c.Name, Places: s.Places, Strict: s.Options.Strict,
+		Harness: c.Adapter.Name(), Persona: c.Name, Places: s.Places, Strict: s.Options.Strict, FailOn: request.FailOn,
 		Command:  policy.Command{Dir: s.Dir, Env: env},
 		Layers:   policy.Layers{Root: root, Persona: c.Policy, Flags: s.flagLayer(request.Access)},
 		Habits:   c.Habits,

@@ -30,6 +30,7 @@ type Site struct {
 	Unfit error
 
 	rootConfig string
+	rulesFrom  string // see TakeRulesFrom
 }
 
 // Locate surveys the folder that the options name, or the current one.
@@ -57,8 +58,9 @@ func (s *Site) At(dir string) (*Site, error) {
 
 // Library returns a resolver that has read nothing yet.
 func (s *Site) Library() *compose.Library {
+	places, dir := s.rulesSite()
 	search := compose.Search{
-		Places: s.Places, Dir: s.Dir, UserHome: s.absolute(s.Options.Home), SystemHome: systemHome,
+		Places: places, Dir: dir, UserHome: s.absolute(s.Options.Home), SystemHome: systemHome,
 		RepoLast: !s.Options.PreferRepo, MaxDepth: s.Options.IncludeDepth,
 	}
 	for _, path := range s.Options.Paths {

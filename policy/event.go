@@ -46,7 +46,8 @@ type Event struct {
 	Count   int       `json:"count,omitzero"` // how many events were lost
 
 	// Incidental marks an exec or exit in a step whose command is not in the arguments of this process
-	// or an ancestor. Where the step has other execs, this one is the harness's own work.
+	// or an ancestor. Where the step has other execs, this one is the harness's own work. It also marks a
+	// denial of a harness's own work, such as its telemetry.
 	Incidental bool `json:"incidental,omitzero"`
 }
 

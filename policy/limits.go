@@ -53,6 +53,14 @@ func (l Limits) bounds() (Bounds, error) {
 	return b, errors.Join(errs...)
 }
 
+// FormatSize writes bytes as a policy would.
+func FormatSize(bytes int64) string {
+	if bytes%(1<<30) == 0 {
+		return strconv.FormatInt(bytes>>30, 10) + "G"
+	}
+	return strconv.FormatInt(bytes>>20, 10) + "M"
+}
+
 // parseSize reads "8G", "1.5 GiB" or "512mb" in powers of 1024, as cgroups do. It returns 0 for anything else.
 func parseSize(text string) int64 {
 	text = strings.TrimSuffix(strings.TrimSuffix(strings.ToUpper(strings.TrimSpace(text)), "B"), "I")

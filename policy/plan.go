@@ -20,6 +20,7 @@ type Plan struct {
 
 	Layers Layers `json:"layers"`
 	Strict bool   `json:"strict"`
+	FailOn FailOn `json:"failOn,omitempty"`
 
 	// ModelHosts are network entries that the harness's own process always reaches.
 	ModelHosts []string `json:"modelHosts"`

@@ -11,6 +11,9 @@ func IsSecretName(name string) bool {
 	if len(words) == 0 || name == "PWD" {
 		return false
 	}
+	if name == "DOCKER_AUTH_CONFIG" { // registry logins, which GitLab's runner passes to every job
+		return true
+	}
 	switch words[len(words)-1] {
 	case "FILE", "DIR", "PATH", "HOME", "ENABLED", "TYPE", "MODE", "TTL", "MS", "TIMEOUT", "LIMIT":
 		return false // says where or how, not what

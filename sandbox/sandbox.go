@@ -201,7 +201,7 @@ func (s *Sandbox) InitPid() int { return s.pid }
 // Cgroup is the run's cgroup v2 folder.
 func (s *Sandbox) Cgroup() *os.File { return s.group.Dir }
 
-// RanOutOfMemory reports whether the memory limit has cost a process its life.
+// RanOutOfMemory reports whether the memory limit has cost a process its life since the last call.
 func (s *Sandbox) RanOutOfMemory() bool { return s.group.RanOutOfMemory() }
 
 // Twin is the root of a copy of the run's mounts, on which nothing causes a fanotify event.

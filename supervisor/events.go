@@ -13,13 +13,16 @@ func (r *run) emit(event policy.Event) {
 			// This also has the tracer emit what came before, which keeps the log in order.
 			if process, known := r.tracer.Process(event.Pid); known {
 				event.Pid, event.Step = process.Pid, max(event.Step, process.Step)
+				event.Incidental = process.IsHarness && r.isOwnTraffic(event)
 			}
 		}
 		event.Time = time.Now()
 	}
+	event.Incidental = r.notices.Observe(event) || event.Incidental
 	r.log.Append(event)
-	r.notices.Observe(event)
 	r.safety.countRefusal(event)
+	r.countOffence(event)
+	r.explainKill(event)
 }
 
 // isHarness reports whether a thread belongs to the harness's own process.

@@ -36,6 +36,7 @@ type run struct {
 	safety   safety
 	held     *held.Guard
 	notices  *notice.Queue
+	offences offences
 
 	mountPoints []string
 	guards      []int // descriptors that init must hold until the run is dead
@@ -56,7 +57,11 @@ func Run(plan policy.Plan, caller privilege.Caller, say func(line string)) (stat
 	} else {
 		status = sandbox.StatusFailed
 	}
-	return status, errors.Join(err, r.finish(status), r.reviewHeld())
+	takeDown := r.finish()
+	if err == nil {
+		status, err = r.failOn(status)
+	}
+	return status, errors.Join(err, takeDown, r.closeLog(status), r.reviewHeld())
 }
 
 // start fails closed: the harness starts in the last step, when every layer stands.
@@ -101,6 +106,7 @@ func (r *run) startSandbox() (err error) {
 		return withDoctor(err)
 	}
 	r.later(r.box.Close)
+	r.later(r.explainLastKill)
 	return nil
 }
 
@@ -156,7 +162,7 @@ func (r *run) launch() error {
 }
 
 // finish ends whatever still runs, and then takes the parts down.
-func (r *run) finish(status int) error {
+func (r *run) finish() error {
 	var errs []error
 	if r.box != nil {
 		r.box.Stop()
@@ -168,11 +174,15 @@ func (r *run) finish(status int) error {
 	for _, cleanup := range slices.Backward(r.cleanups) {
 		errs = append(errs, cleanup())
 	}
-	if r.log != nil {
-		r.emit(policy.Event{Type: policy.EventEnd, Status: &status})
-		errs = append(errs, r.log.Close())
-	}
 	return errors.Join(errs...)
+}
+
+func (r *run) closeLog(status int) error {
+	if r.log == nil {
+		return nil
+	}
+	r.emit(policy.Event{Type: policy.EventEnd, Status: &status})
+	return r.log.Close()
 }
 
 func withDoctor(err error) error {

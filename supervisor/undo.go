@@ -64,6 +64,7 @@ func (r *run) killSweep(actor journal.Actor) {
 func (r *run) tripped(event policy.Event) {
 	r.log.Append(event)
 	r.safety.countRefusal(event)
+	r.countOffence(event)
 	r.tellBoth(event.Message)
 }
 

@@ -9,15 +9,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"ack-run/policy"
 	"ack-run/sandbox"
 )
 
-const (
-	statusTimedOut = 124
-	// grace is how long a harness has to save its state after it is told to end.
-	grace = 5 * time.Second
-)
+// grace is how long a harness has to save its state after it is told to end.
+const grace = 5 * time.Second
 
 // ending is why the supervisor ended a run by itself.
 type ending struct {
@@ -98,24 +94,10 @@ func stopSelf() {
 func (r *run) wait() (int, error) {
 	go r.forwardSignals()
 	r.terminal.Resize()
-	if limit := r.plan.Layers.Bounds().Time; limit > 0 {
-		defer time.AfterFunc(limit, func() {
-			r.reachLimit("run for more than "+limit.String(), "limits.time", statusTimedOut)
-			r.terminate(unix.SIGTERM)
-		}).Stop()
-	}
+	defer r.limitTime()()
 	status, err := r.box.Wait(r.harnessStopped)
-	if r.box.RanOutOfMemory() {
-		r.reachLimit("use more memory, so a process was killed", "limits.memory", status)
-	}
 	if ended := r.ending.Load(); ended != nil {
 		return ended.status, ended.reason
 	}
 	return status, err
-}
-
-func (r *run) reachLimit(what, rule string, status int) {
-	refusal := &policy.Refusal{What: what, Rule: rule, Fix: "Raise the limit in the policy."}
-	r.ending.CompareAndSwap(nil, &ending{status, refusal})
-	r.emit(refusal.Event())
 }

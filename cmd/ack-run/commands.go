@@ -21,7 +21,7 @@ func commands() []command {
 		{name: "stop", args: "[RUN]", summary: "End a run", run: runStop},
 		{name: "allow", args: "[RUN] HOST", summary: "Open a host for a run that is under way", run: runAllow},
 		{name: "log", args: "[RUN] [--all] [--json] [--follow] [--verify]", summary: "Show what a run did, event by event", run: runLog},
-		{name: "report", args: "[RUN] [--html FILE]", summary: "Sum a run up by step", run: runReport},
+		{name: "report", args: "[RUN] [--html FILE | --github]", summary: "Sum a run up by step", run: runReport},
 		{name: "learn", args: "[RUN]", summary: "Print the tightest policy that allows what a run did", run: runLearn},
 		{name: "accept", args: "[RUN] [--list | --discard] [PATH...]", summary: "Make the changes that a run held back", run: runAccept},
 		{name: "recover", summary: "Put back the files that a killed run left swapped or held", run: runRecover},

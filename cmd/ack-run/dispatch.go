@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"ack-run/sandbox/privilege"
+	"ack-run/supervisor/joblog"
 )
 
 // rights says what happens to the process's rights before a command runs.
@@ -38,19 +39,23 @@ type call struct {
 	args    []string
 	flags   *pflag.FlagSet
 	caller  privilege.Caller
+	shield  *joblog.Shield
 }
 
 // dispatch runs a command line and returns the exit status.
 func dispatch(argv []string) int {
 	chosen, args, found := findCommand(commands(), argv)
+	failure := statusFailed
 	if !found {
-		return report(execute(launchCommand(), args), statusRefused)
+		chosen, failure = launchCommand(), statusRefused
 	}
-	return report(execute(chosen, args), statusFailed)
+	c := &call{command: chosen, args: args, flags: newFlagSet()}
+	defer func() { c.shield.Lower() }()
+	return report(c.execute(), failure)
 }
 
-func execute(chosen command, args []string) error {
-	c := &call{command: chosen, args: args, flags: newFlagSet()}
+func (c *call) execute() error {
+	chosen := c.command
 	if chosen.rights == inRun && !startedBySudo() {
 		return chosen.run(c)
 	}
@@ -63,7 +68,18 @@ func execute(chosen command, args []string) error {
 			return err
 		}
 	}
+	if chosen.rights == asCaller {
+		if err := c.raiseShield(); err != nil {
+			return err
+		}
+	}
 	return chosen.run(c)
+}
+
+// raiseShield comes after the process has become the caller, who must own the pipes to reopen /dev/stdout.
+func (c *call) raiseShield() (err error) {
+	c.shield, err = joblog.Raise(c.caller.Env)
+	return err
 }
 
 func startedBySudo() bool {

@@ -44,12 +44,18 @@ func runLaunch(c *call) error {
 	if err := privilege.Lower(c.caller); err != nil {
 		return err
 	}
+	if err := c.raiseShield(); err != nil {
+		return err
+	}
 	return c.launch()
 }
 
 // runUnprivileged serves a flag that turns a launch into another command.
 func (c *call) runUnprivileged(run func(*call) error) error {
 	err := privilege.Drop(c.caller)
+	if err == nil {
+		err = c.raiseShield()
+	}
 	if err == nil {
 		err = run(c)
 	}
@@ -71,6 +77,7 @@ func (c *call) launch() error {
 		return err
 	}
 	if !privilege.Held() {
+		c.shield.Lower()
 		return relaunchWithSudo(c.args)
 	}
 	if err := ensureTrust(site, composition, line.trustHash); err != nil {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -23,6 +24,8 @@ type launchLine struct {
 	metaFile, metaPosition    string
 	forceSwap, strict         bool
 	trustHash, user           string
+	rulesFrom                 string
+	failOn                    policy.FailOn
 	access                    policy.Policy
 
 	dryRun, list, version, help bool
@@ -38,6 +41,8 @@ func (l *launchLine) define(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&l.access.Undo.Exempt, "no-undo", nil, "let `PATH` change in this run without being saved for undo")
 	flags.BoolVar(&l.strict, "strict-policy", false, "let nothing override the policy, and refuse what cannot be enforced")
 	flags.StringVar(&l.trustHash, "trust-hash", "", "approve the project's persona for this run if it has this `HASH`")
+	flags.Func("rules-from", "take personas from the checkout in `DIR`, and load none of the project's hooks or servers", l.setRulesFrom)
+	flags.Func("fail-on", "exit 123 if the run has one of these `EVENTS`: deny,floor,habit", l.failOn.Add)
 	flags.BoolVar(&l.noMeta, "no-meta", false, "leave out the project's meta instructions")
 	flags.StringVar(&l.metaFile, "meta-file", "", "take the meta instructions from `FILE`")
 	flags.StringVar(&l.metaPosition, "meta-position", "", "put the meta instructions at the `top|bottom`")
@@ -56,6 +61,14 @@ func (l *launchLine) define(flags *pflag.FlagSet) {
 
 func (l *launchLine) addGrant(name string) error {
 	l.access.Grants = append(l.access.Grants, policy.Grant(name))
+	return nil
+}
+
+// setRulesFrom refuses what an unset variable leaves, which would let the project choose its rules.
+func (l *launchLine) setRulesFrom(dir string) error {
+	if l.rulesFrom = dir; dir == "" {
+		return errors.New("name a folder")
+	}
 	return nil
 }
 

@@ -34,6 +34,12 @@ func (c *call) readLine() (*overlay.Site, launchLine, error) {
 	if err != nil {
 		return nil, launchLine{}, err
 	}
+	// First, as it decides which words are stacks.
+	if line, _ := scanLaunch(c.args, func(string) bool { return false }); line.rulesFrom != "" {
+		if err := site.TakeRulesFrom(line.rulesFrom); err != nil {
+			return nil, line, err
+		}
+	}
 	line, err := scanLaunch(c.args, site.StandsAlone)
 	if err == nil {
 		err = line.override(&site.Options)
@@ -62,7 +68,7 @@ func (l *launchLine) override(options *overlay.Options) error {
 }
 
 func (l *launchLine) request() overlay.Request {
-	return overlay.Request{Args: l.args, Access: l.access}
+	return overlay.Request{Args: l.args, Access: l.access, FailOn: l.failOn}
 }
 
 // compose finds what the line names.

@@ -12,12 +12,16 @@ import (
 
 func runReport(c *call) error {
 	page := c.flags.String("html", "", "write a page with a timeline and filters to `FILE`")
+	github := c.flags.Bool("github", false, "print annotations for GitHub Actions, and add to the step's summary")
 	words, err := c.parse(0, 1)
 	if err != nil {
 		return err
 	}
 	if *page == "" && c.flags.Changed("html") {
 		return c.usageErrorf("--html needs a file's name")
+	}
+	if *github && (*page != "" || c.caller.Env["GITHUB_STEP_SUMMARY"] == "") {
+		return c.usageErrorf("--github takes no other flag, and needs the runner's GITHUB_STEP_SUMMARY")
 	}
 	run, err := c.findRun(words)
 	if err != nil {
@@ -31,6 +35,9 @@ func runReport(c *call) error {
 	if *page != "" {
 		return writePage(*page, log)
 	}
+	if *github {
+		return c.reportToGitHub(log, run.Live())
+	}
 	summary := show.NewReport(log.Header)
 	if err := log.Each(summary.Add); err != nil {
 		return err
@@ -38,6 +45,22 @@ func runReport(c *call) error {
 	out := bufio.NewWriter(os.Stdout)
 	summary.Write(out, c.style(), run.Live())
 	return out.Flush()
+}
+
+func (c *call) reportToGitHub(log *record.Reader, live bool) error {
+	job := show.NewJob(log.Header)
+	if err := log.Each(job.Add); err != nil {
+		return err
+	}
+	c.shield.Lower() // these commands are meant
+	job.Annotate(os.Stdout)
+	file, err := os.OpenFile(c.caller.Env["GITHUB_STEP_SUMMARY"], os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	out := bufio.NewWriter(file)
+	job.Summarise(out, live)
+	return errors.Join(out.Flush(), file.Close())
 }
 
 // writePage replaces the file and does not write through it, since a run may have left a symlink

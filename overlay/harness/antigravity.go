@@ -37,6 +37,10 @@ func injectAntigravity(r *run) {
 	r.bypass("--dangerously-skip-permissions")
 	r.vendor("GEMINI_API_KEY", googleHosts+" www.googleapis.com")
 
+	if found := r.inProject(".agents/hooks.json", ".agents/mcp_config.json"); found != nil && r.brief.IgnoreProject {
+		r.refuse("remove it before the launch", "antigravity has no way to leave out %s", found[0])
+	}
+
 	shared := r.folder(f.inside("config"))
 	shared.show("skills plugins")
 	callers := config.Get[table](peek("", r.read(shared.onHost("mcp_config.json"))), "mcpServers")

@@ -13,6 +13,8 @@ type Brief struct {
 
 	// ReplaceProject keeps the project's own instruction file from the model.
 	ReplaceProject bool
+	// IgnoreProject keeps the harness from loading the project's settings, hooks and MCP servers.
+	IgnoreProject bool
 	// ReplacePrompt puts Text in the place of the harness's built-in prompt.
 	ReplacePrompt bool
 

@@ -51,6 +51,10 @@ func injectClaude(r *run) {
 	claudeServers(r)
 	r.showNamed("--settings --mcp-config --plugin-dir --system-prompt-file")
 	r.bypass("--permission-mode=bypassPermissions")
+	if r.brief.IgnoreProject {
+		r.take(named("--setting-sources"))
+		r.flag("--setting-sources=user")
+	}
 	if r.allowed != nil {
 		r.flag("--tools="+strings.Join(r.allowed, ","), "--allowedTools="+strings.Join(r.allowed, ","))
 	}

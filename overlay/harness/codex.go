@@ -62,6 +62,11 @@ func injectCodex(r *run) {
 	if r.brief.ReplaceProject {
 		managed["project_doc_max_bytes"] = 0
 	}
+	if r.brief.IgnoreProject {
+		for _, dir := range r.projectDirs() {
+			config.Set(managed, "untrusted", "projects", dir, "trust_level")
+		}
+	}
 	r.assets("/etc/codex/skills", r.brief.Skills)
 	features := table{"hooks": true}
 	for _, name := range r.denied {

@@ -45,7 +45,7 @@ func injectGemini(r *run) {
 	}
 	settings := geminiState(f)
 	r.callersServers(config.Get[table](settings, "mcpServers"))
-	trusted := geminiTrusts(f)
+	trusted := geminiTrusts(f) && !r.brief.IgnoreProject
 	geminiProject(r, trusted)
 	geminiModel(r, settings, f.read(f.onHost(".env")))
 	r.take(named("--sandbox"))
@@ -145,7 +145,7 @@ func geminiProject(r *run, trusted bool) {
 			settings = append(settings, dir+"/.gemini/settings.json", dir+"/.gemini/.env")
 		}
 	}
-	if i := slices.IndexFunc(settings, exists); i >= 0 {
+	if i := slices.IndexFunc(settings, exists); i >= 0 && !r.brief.IgnoreProject {
 		r.warn("gemini will not load %s, as you have not trusted this folder in gemini; if you do trust it, pass --skip-trust", settings[i])
 	}
 	r.write(ownDir+"/gemini.json", table{"instructions": instructions, "settings": settings, "nodeOptions": r.env["NODE_OPTIONS"]})

@@ -61,6 +61,9 @@ func injectOmp(r *run) {
 		disabled = append(disabled, "mcp:"+name)
 	}
 	overlay := table{"disabledExtensions": config.List(disabled...), "startup": table{"checkUpdate": false}, "marketplace": table{"autoUpdate": "off"}}
+	if r.brief.IgnoreProject {
+		overlay["mcp"] = table{"enableProjectConfig": false}
+	}
 	if r.denies("fetch") {
 		overlay["fetch"] = table{"enabled": false}
 	}

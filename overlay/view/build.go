@@ -40,6 +40,7 @@ func Build(plan *policy.Plan) error {
 	if err := b.enterDir(); err != nil {
 		return err
 	}
+	b.warnOfForeignWorkspace()
 	b.showSystem()
 	b.showGPU()
 	b.showToolchains()
@@ -53,6 +54,9 @@ func Build(plan *policy.Plan) error {
 	b.configureNpm()
 	b.keepPathInLoginShells()
 	b.hideState()
+	if err := b.closeRunner(); err != nil {
+		return err
+	}
 	b.addLinks()
 	b.repairFolderVariables()
 	b.filterEnv()

@@ -2,12 +2,16 @@ package cgroup
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
 
 	"ack-run/policy"
 )
@@ -15,7 +19,9 @@ import (
 // memory is a cgroup under the memory controller.
 type memory struct {
 	dir    string
-	legacy bool // in a v1 hierarchy, beside the run's v2 cgroup
+	legacy bool     // in a v1 hierarchy, beside the run's v2 cgroup
+	passed []string // the cgroups of the supervisor's that dir is not below
+	kills  atomic.Int64
 }
 
 // findMemory chooses where a cgroup can have a memory limit. In v2 that is below the nearest
@@ -24,23 +30,70 @@ func findMemory(ownDir, name string) (*memory, error) {
 	if path, found := own("memory"); found {
 		return &memory{dir: filepath.Join(mounts, "memory", path, name), legacy: true}, nil
 	}
+	var passed []string
 	for dir := ownDir; policy.Within(dir, mounts); dir = filepath.Dir(dir) {
-		controllers, _ := os.ReadFile(filepath.Join(dir, "cgroup.subtree_control"))
-		if slices.Contains(strings.Fields(string(controllers)), "memory") {
-			return &memory{dir: filepath.Join(dir, name)}, nil
+		if slices.Contains(words(dir, "cgroup.subtree_control"), "memory") {
+			return &memory{dir: filepath.Join(dir, name), passed: passed}, nil
 		}
+		passed = append(passed, dir)
 	}
-	if err := set(mounts, "cgroup.subtree_control", "+memory"); err != nil {
+	if err := handDownMemory(); err != nil {
 		return nil, &policy.HintError{
-			Err: errors.Join(errors.New("limits.memory needs the memory controller"), err),
-			Fix: "in a container, move its processes into a child cgroup first, or limit the container's own memory",
+			Err: fmt.Errorf("limits.memory needs the memory controller: %w", err),
+			Fix: "boot with cgroup_enable=memory; in a container, have the engine hand the controller down, or limit the container itself",
 		}
 	}
 	return &memory{dir: filepath.Join(mounts, name)}, nil
 }
 
+// handDownMemory turns the controller on below the top cgroup. In a container the top is an ordinary
+// cgroup, whose processes must first move into a child, as they do for any engine nested there.
+func handDownMemory() (err error) {
+	const tries = 20 // processes may be forking meanwhile
+	leaf := filepath.Join(mounts, "init")
+	for range tries {
+		if err = set(mounts, "cgroup.subtree_control", "+memory"); !errors.Is(err, unix.EBUSY) {
+			break
+		}
+		if err := os.MkdirAll(leaf, 0o755); err != nil {
+			return err
+		}
+		for _, pid := range words(mounts, "cgroup.procs") {
+			_ = set(leaf, "cgroup.procs", pid) // it may have ended
+		}
+	}
+	return err
+}
+
+func words(dir, name string) []string {
+	text, _ := os.ReadFile(filepath.Join(dir, name))
+	return strings.Fields(string(text))
+}
+
+// inherit carries over the limits of the cgroups that were passed, such as a service's MemoryMax, so
+// that limits.memory is no way out of them. It returns the strictest memory limit.
+func (m *memory) inherit(bytes int64) (int64, error) {
+	for _, dir := range slices.Backward(m.passed) {
+		if limit, err := strconv.ParseInt(strings.Join(words(dir, "memory.max"), ""), 10, 64); err == nil {
+			bytes = min(bytes, limit)
+		}
+		for _, name := range []string{"pids.max", "cpu.max"} {
+			if limit := words(dir, name); len(limit) > 0 && limit[0] != "max" {
+				if err := set(m.dir, name, strings.Join(limit, " ")); err != nil {
+					return 0, err
+				}
+			}
+		}
+	}
+	return bytes, nil
+}
+
 // limit also keeps swap from stretching the limit, on kernels that account for it.
 func (m *memory) limit(bytes int64) error {
+	bytes, err := m.inherit(bytes)
+	if err != nil {
+		return err
+	}
 	limit := strconv.FormatInt(bytes, 10)
 	memoryFile, swapFile, swapLimit := "memory.max", "memory.swap.max", "0"
 	if m.legacy {
@@ -72,7 +125,7 @@ func (g *Group) Adopt(pid int) error {
 	return set(g.memory.dir, "cgroup.procs", strconv.Itoa(pid))
 }
 
-// RanOutOfMemory reports whether the limit has cost a process its life. It needs no privilege.
+// RanOutOfMemory reports whether the limit has cost a process its life since the last call. It needs no privilege.
 func (g *Group) RanOutOfMemory() bool {
 	if g.memory == nil {
 		return false
@@ -82,6 +135,8 @@ func (g *Group) RanOutOfMemory() bool {
 		name = "memory.oom_control"
 	}
 	events, _ := os.ReadFile(filepath.Join(g.memory.dir, name))
-	_, count, found := strings.Cut(string(events), "\noom_kill ")
-	return found && !strings.HasPrefix(count, "0")
+	_, rest, _ := strings.Cut(string(events), "\noom_kill ")
+	count, _, _ := strings.Cut(rest, "\n")
+	kills, err := strconv.ParseInt(count, 10, 64)
+	return err == nil && g.memory.kills.Swap(kills) < kills
 }

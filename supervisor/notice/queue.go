@@ -67,19 +67,21 @@ func (q *Queue) Tell(text string) {
 	q.wake()
 }
 
-// Observe queues the explanation of a refusal. It takes every event of the run.
-func (q *Queue) Observe(event policy.Event) {
+// Observe queues the explanation of a refusal. It takes every event of the run, and reports a denial of
+// the harness's own doing, which the model cannot help.
+func (q *Queue) Observe(event policy.Event) (own bool) {
 	switch {
-	case q.print == nil && q.chores.include(event):
+	case q.print == nil && (q.chores.include(event) || event.Type == policy.EventDeny && event.Step == 0):
+		return true
 	case event.Type != policy.EventDeny && event.Type != policy.EventFloor || event.Message == "":
 	case q.print != nil:
 		if event.Argv == nil { // a refused command has printed its own
 			q.printRefusal(event)
 		}
-	case event.Step == 0 && event.Type == policy.EventDeny: // the harness's own doing, which the model cannot help
 	default:
 		q.addRefusal(event)
 	}
+	return false
 }
 
 func explanation(event policy.Event) string {

@@ -1,0 +1,64 @@
+package supervisor
+
+import (
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"ack-run/policy"
+)
+
+const (
+	statusTimedOut = 124
+	statusKilled   = 128 + int(unix.SIGKILL)
+)
+
+// limitTime ends the run at limits.time, unless stop is called first. The tracer keeps limits.pids.
+func (r *run) limitTime() (stop func()) {
+	limit := r.plan.Layers.Bounds().Time
+	if limit == 0 {
+		return func() {}
+	}
+	timer := time.AfterFunc(limit, func() {
+		refusal := &policy.Refusal{What: "go on any longer", Rule: "limits.time " + limit.String(), Fix: "Raise limits.time."}
+		r.ending.CompareAndSwap(nil, &ending{statusTimedOut, refusal})
+		event := refusal.Event()
+		event.Time = time.Now()
+		r.log.Append(event) // the launch's last words are the same
+		r.terminate(unix.SIGTERM)
+	})
+	return func() { timer.Stop() }
+}
+
+// explainKill follows a process's exit with the reason, if that was limits.memory. The kernel counts
+// such a kill before it sends the signal.
+func (r *run) explainKill(exit policy.Event) {
+	if exit.Type != policy.EventExit || *exit.Status != statusKilled || !r.box.RanOutOfMemory() {
+		return
+	}
+	event := r.memoryRefusal().Event()
+	event.Time, event.Pid, event.Step = exit.Time, exit.Pid, exit.Step
+	r.emit(event)
+	if r.plan.Adapted && exit.Step == 0 { // the harness itself, perhaps, so no model is left to hear it
+		r.sayDuringRun(event.Message)
+	}
+}
+
+// explainLastKill covers what has no exit event: init, and a process that has started no program.
+func (r *run) explainLastKill() error {
+	if r.log != nil && r.box.RanOutOfMemory() {
+		event := r.memoryRefusal().Event()
+		r.emit(event)
+		if r.plan.Adapted {
+			r.sayDuringRun(event.Message)
+		}
+	}
+	return nil
+}
+
+func (r *run) memoryRefusal() *policy.Refusal {
+	return &policy.Refusal{
+		What: "use more memory, and killed a process", Rule: "limits.memory " + policy.FormatSize(r.plan.Layers.Bounds().Memory),
+		Fix: "Use less at a time, or raise limits.memory. Files in /tmp count too.",
+	}
+}
