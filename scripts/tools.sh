@@ -12,11 +12,13 @@ clang_major=14
 go_version=1.26.8
 golangci_lint_version=v2.16.0
 golangci_lint_dir=$cache/golangci-lint-$golangci_lint_version
+actionlint_version=v1.7.12
+actionlint_dir=$cache/actionlint-$actionlint_version
 # Named after its recipe, so that a change of recipe builds a new image.
 vm_dir=$cache/vm-$(cksum <"$repo/scripts/build-vm-image" | cut -d" " -f1)
 
 # $cache/go exists only where the machine's own Go is missing or too old.
-PATH=$cache/go/bin:$golangci_lint_dir:$PATH:/usr/sbin:/sbin
+PATH=$cache/go/bin:$golangci_lint_dir:$actionlint_dir:$PATH:/usr/sbin:/sbin
 
 say() { printf '%s: %s\n' "${0##*/}" "$*" >&2; }
 
