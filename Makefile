@@ -6,7 +6,7 @@ KERNELS ?= 6.1 6.12
 GO := scripts/with-tools go
 export CGO_ENABLED := 0
 
-.PHONY: build install uninstall generate lint unit mock e2e test test-vm bench
+.PHONY: build install uninstall package generate lint unit mock e2e test test-vm bench
 
 build:
 	@scripts/setup build
@@ -14,15 +14,12 @@ build:
 
 # As root, after `make build`: sudo's PATH has /usr/local/bin.
 PREFIX ?= /usr/local
-BIN := $(DESTDIR)$(PREFIX)/bin
-SHIMS := $(addsuffix -persona,agent claude codex gemini opencode omp antigravity)
 
-install:
-	install -D -m 755 bin/ack-run '$(BIN)/ack-run'
-	for shim in $(SHIMS); do ln -sfn ack-run '$(BIN)'/$$shim; done
+install uninstall:
+	PREFIX='$(PREFIX)' DESTDIR='$(DESTDIR)' scripts/packaging/files $@
 
-uninstall:
-	cd '$(BIN)' && rm -f ack-run $(SHIMS)
+package: build
+	scripts/packaging/build '$(ARCHES)' '$(FORMATS)'
 
 # cgo is for the seccomp generator alone, which links libseccomp.
 generate lint: CGO_ENABLED := 1

@@ -7,6 +7,7 @@ import (
 
 	"ack-run/overlay/compose"
 	"ack-run/overlay/harness"
+	"ack-run/overlay/source"
 	"ack-run/overlay/trust"
 	"ack-run/policy"
 )
@@ -19,6 +20,8 @@ type Composition struct {
 
 	// Review is nil unless the project's files ask for something.
 	Review *trust.Review
+
+	files []source.File // that it was joined from
 }
 
 // Compose finds a persona or a stack and joins its files. With no command, name must be a stack,
@@ -64,7 +67,7 @@ func (s *Site) compose(library *compose.Library, entry compose.Entry, adapter ha
 	if !s.Options.Defaults {
 		persona.Defaults, persona.Bypass = nil, false
 	}
-	c := &Composition{Persona: persona, Adapter: adapter}
+	c := &Composition{Persona: persona, Adapter: adapter, files: library.Files()}
 	if asks := library.Asks(persona); len(asks) > 0 {
 		fingerprint, err := library.Fingerprint(persona)
 		if err != nil {

@@ -51,15 +51,12 @@ func (s *Site) draft(c *Composition, request Request) (policy.Plan, error) {
 	if s.Unfit != nil {
 		return policy.Plan{}, s.Unfit
 	}
-	if s.Options.Strict && !reflect.ValueOf(request.Access).IsZero() {
-		return policy.Plan{}, &policy.HintError{
-			Err: errors.New("--allow-path, --allow-read, --allow-net, --allow-env, --grant, --publish and --no-undo are refused in strict mode"),
-			Fix: "put the access in the persona's policy, or drop --strict-policy and AGENT_PERSONA_STRICT_POLICY",
-		}
-	}
-	root, _, err := ReadRootPolicy(s.rootConfig)
+	ceiling, _, err := ReadRootPolicy(s.rootConfig)
 	if err != nil {
 		return policy.Plan{}, err
+	}
+	if (s.Options.Strict || ceiling.Strict) && !reflect.ValueOf(request.Access).IsZero() {
+		return policy.Plan{}, strictError(ceiling.Strict)
 	}
 	env := maps.Clone(s.Env)
 	delete(env, variablePrefix+"INSTRUCTIONS")
@@ -68,11 +65,25 @@ func (s *Site) draft(c *Composition, request Request) (policy.Plan, error) {
 	plan := policy.Plan{
 		Harness: c.Adapter.Name(), Persona: c.Name, Places: s.Places, Strict: s.Options.Strict, FailOn: request.FailOn,
 		Command:  policy.Command{Dir: s.Dir, Env: env},
-		Layers:   policy.Layers{Root: root, Persona: c.Policy, Flags: s.flagLayer(request.Access)},
+		Layers:   policy.Layers{Persona: c.Policy, Flags: s.flagLayer(request.Access)},
 		Habits:   c.Habits,
 		Warnings: slices.Clone(c.Warnings),
 	}
+	if err := ceiling.impose(&plan, c); err != nil {
+		return policy.Plan{}, err
+	}
 	return plan, plan.Layers.Check(s.Places)
+}
+
+func strictError(byRoot bool) error {
+	fix := "put the access in the persona's policy, or drop --strict-policy and AGENT_PERSONA_STRICT_POLICY"
+	if byRoot {
+		fix = "root's policy makes every run strict, so put the access in the persona's policy"
+	}
+	return &policy.HintError{
+		Err: errors.New("--allow-path, --allow-read, --allow-net, --allow-env, --grant, --publish and --no-undo are refused in strict mode"),
+		Fix: fix,
+	}
 }
 
 func (s *Site) flagLayer(access policy.Policy) policy.Policy {

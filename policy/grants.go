@@ -17,6 +17,9 @@ const (
 	GrantClipboard Grant = "clipboard"
 )
 
+// ServiceSocket is where ack-run.socket listens.
+const ServiceSocket = "/run/ack-run.socket"
+
 const engineFix = "start the containers outside and use --allow-net localhost:PORT; only " +
 	rootPolicyName + ` can list an engine under "sockets"`
 
@@ -78,6 +81,8 @@ func (l Layers) checkGranted(places Places) error {
 	}
 	for _, socket := range slices.Concat(l.Persona.Sockets, l.Flags.Sockets) {
 		switch {
+		case target(socket) == ServiceSocket:
+			errs = append(errs, entryError("sockets", socket, floorError("it would let a run start another with more rights", "start the other run outside")))
 		case slices.ContainsFunc(l.Root.Sockets, func(permitted string) bool { return target(permitted) == target(socket) }):
 		case isEngineSocket(socketPath(socket, places)) || isEngineSocket(target(socket)):
 			errs = append(errs, entryError("sockets", socket, floorError("a container engine is root by another name", engineFix)))

@@ -22,6 +22,9 @@ type Plan struct {
 	Strict bool   `json:"strict"`
 	FailOn FailOn `json:"failOn,omitempty"`
 
+	// Journal lists the events that go to the systemd journal, if root's policy says which.
+	Journal []EventType `json:"journal,omitempty"`
+
 	// ModelHosts are network entries that the harness's own process always reaches.
 	ModelHosts []string `json:"modelHosts"`
 
@@ -50,6 +53,9 @@ type Plan struct {
 type HabitSources struct {
 	Files   []HabitFile `json:"files,omitempty"` // with distinct names; one replaces a built-in habit of its name
 	Disable []string    `json:"disable,omitempty"`
+
+	// Required are root's habits, which nobody may snooze.
+	Required []string `json:"required,omitempty"`
 }
 
 // HabitFile is the text of one habit: UTF-8 with no byte order mark, and with Unix line ends.

@@ -14,6 +14,8 @@ golangci_lint_version=v2.16.0
 golangci_lint_dir=$cache/golangci-lint-$golangci_lint_version
 actionlint_version=v1.7.12
 actionlint_dir=$cache/actionlint-$actionlint_version
+nfpm_version=v2.48.0
+nfpm_dir=$cache/nfpm-$nfpm_version
 # Named after its recipe, so that a change of recipe builds a new image.
 vm_dir=$cache/vm-$(cksum <"$repo/scripts/build-vm-image" | cut -d" " -f1)
 

@@ -3,13 +3,13 @@ package supervisor
 import (
 	"os"
 	"os/signal"
-	"runtime"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"ack-run/sandbox"
+	"ack-run/supervisor/job"
 )
 
 // grace is how long a harness has to save its state after it is told to end.
@@ -34,18 +34,10 @@ func (r *run) terminate(how syscall.Signal) {
 	time.AfterFunc(grace, func() { r.box.Signal(unix.SIGKILL) })
 }
 
-// catchSignals holds signals back until wait can pass them on. One that was ignored, as under
-// nohup, stays so.
+// catchSignals holds signals back until wait can pass them on.
 func (r *run) catchSignals() error {
 	r.signals = make(chan os.Signal, 16)
-	for _, caught := range []os.Signal{
-		unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2,
-		unix.SIGTSTP, unix.SIGWINCH, unix.SIGPIPE,
-	} {
-		if !signal.Ignored(caught) {
-			signal.Notify(r.signals, caught)
-		}
-	}
+	job.Catch(r.signals)
 	return nil
 }
 
@@ -73,22 +65,12 @@ func (r *run) harnessStopped() {
 	if !fromOutside && r.terminal == nil {
 		return
 	}
-	if r.terminal.Release() && !fromOutside {
-		// Raw mode kept Ctrl-Z from the rest of the pipeline.
-		signal.Ignore(unix.SIGTSTP)
-		_ = unix.Kill(0, unix.SIGTSTP)
-		signal.Notify(r.signals, unix.SIGTSTP)
-	}
-	r.gate.Pause(stopSelf)
+	// Raw mode kept Ctrl-Z from the rest of the pipeline.
+	pipeline := r.terminal.Release() && !fromOutside
+	r.gate.Pause(func() { job.Current.Suspend(pipeline) })
+	signal.Notify(r.signals, unix.SIGTSTP)
 	r.terminal.Resume()
 	r.box.Signal(unix.SIGCONT)
-}
-
-// stopSelf returns after SIGCONT. A signal to this very thread takes effect before the call returns.
-func stopSelf() {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	_ = unix.Tgkill(unix.Getpid(), unix.Gettid(), unix.SIGSTOP)
 }
 
 func (r *run) wait() (int, error) {

@@ -40,6 +40,7 @@ type call struct {
 	flags   *pflag.FlagSet
 	caller  privilege.Caller
 	shield  *joblog.Shield
+	silent  bool // help prints nothing
 }
 
 // dispatch runs a command line and returns the exit status.

@@ -8,6 +8,7 @@ import (
 	"ack-run/policy"
 	"ack-run/sandbox/privilege"
 	"ack-run/supervisor"
+	"ack-run/supervisor/service"
 )
 
 func runDoctor(c *call) error {
@@ -43,6 +44,8 @@ func (c *call) checkInstallation() []supervisor.Finding {
 	return []supervisor.Finding{
 		{Feature: "ack-run on PATH", Err: notOnPath, Optional: true, Fix: "run `sudo make install`, or name the binary by its path"},
 		{Feature: "root's policy", Err: brokenPolicy, Fix: "correct the files in " + overlay.RootConfig + "; until then nothing launches"},
+		{Feature: "launches without sudo", Err: service.Permitted(), Optional: true,
+			Fix: "have root run `systemctl enable --now ack-run.socket` and add you to the group ack-run, then log in again"},
 		{Feature: "swapped files", Err: c.findOrphans(), Fix: "run `ack-run recover`"},
 	}
 }

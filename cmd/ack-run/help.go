@@ -17,6 +17,9 @@ func (c command) synopsis() string {
 
 // help prints the command's own help, and ends the program.
 func (c *call) help() error {
+	if c.silent {
+		return exitWith(0)
+	}
 	fmt.Printf("Usage: %s\n\n%s.\n", c.command.synopsis(), c.command.summary)
 	if c.flags.HasAvailableFlags() {
 		fmt.Printf("\nFlags:\n%s", c.flags.FlagUsages())

@@ -76,12 +76,12 @@ func (c *call) launch() error {
 	if err != nil {
 		return err
 	}
-	if !privilege.Held() {
-		c.shield.Lower()
-		return relaunchWithSudo(c.args)
-	}
 	if err := ensureTrust(site, composition, line.trustHash); err != nil {
 		return err
+	}
+	if !privilege.Held() {
+		c.shield.Lower()
+		return c.relaunchAsRoot()
 	}
 	recoverSwaps(site)
 	launch, err := site.Prepare(composition, line.request())
@@ -142,5 +142,5 @@ func relaunchWithSudo(args []string) error {
 	if err == nil {
 		err = syscall.Exec(sudo, append([]string{"sudo", "--", self}, args...), os.Environ())
 	}
-	return withHint(fmt.Errorf("a launch needs root: %w", err), "install sudo, or start ack-run as root with --user NAME")
+	return withHint(fmt.Errorf("a launch needs root: %w", err), "install sudo, have root add you to the group ack-run, or start ack-run as root with --user NAME")
 }

@@ -150,10 +150,13 @@ func readProcess(pid int) (p process) {
 	return p
 }
 
-// numbers returns the ids in a list. The highest 32-bit value is none: to setresuid it means "keep".
+// noID is no user or group: to setresuid it means "keep".
+const noID = 1<<32 - 1
+
+// numbers returns the ids in a list.
 func numbers(list string) (ids []int) {
 	for field := range strings.FieldsSeq(list) {
-		if id, err := strconv.ParseUint(field, 10, 32); err == nil && id != 1<<32-1 {
+		if id, err := strconv.ParseUint(field, 10, 32); err == nil && id != noID {
 			ids = append(ids, int(id))
 		}
 	}

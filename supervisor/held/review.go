@@ -16,6 +16,7 @@ import (
 
 	"ack-run/overlay/gitconfig"
 	"ack-run/policy"
+	"ack-run/supervisor/job"
 	"ack-run/supervisor/record"
 )
 
@@ -146,8 +147,7 @@ func Review(run record.Run, out *os.File, mayAsk bool) error {
 }
 
 func isForeground(terminal *os.File) bool {
-	group, err := unix.IoctlGetInt(int(terminal.Fd()), unix.TIOCGPGRP)
-	return err == nil && group == unix.Getpgrp()
+	return job.Current.Place(int(terminal.Fd())) == job.Foreground
 }
 
 // confirm discards what was typed before the question, which the run can have made the terminal send.

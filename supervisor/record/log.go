@@ -28,6 +28,7 @@ type Log struct {
 	run    Run
 	masker masker
 	pruned <-chan struct{}
+	mirror policy.Sink
 
 	mu       sync.Mutex
 	file     *os.File // nil once closed
@@ -127,12 +128,18 @@ func (l *Log) Mask(text string) string { return l.masker.text(text) }
 // LabelSteps says where the log finds the name of each new step. Call it before the first Append.
 func (l *Log) LabelSteps(labelOf func(policy.Step) string) { l.labelOf = labelOf }
 
+// Mirror has every event, with its secrets masked, go to a sink too. Call it before the first Append.
+func (l *Log) Mirror(sink policy.Sink) { l.mirror = sink }
+
 // Append records an event. Execs, exits, changes and connections reach the file within flushDelay,
 // and all others at once.
 func (l *Log) Append(event policy.Event) {
 	entry := Entry{Event: event}
 	entry.Argv, entry.Message = l.masker.argv(event.Argv), l.masker.text(event.Message)
 	entry.saveBytes()
+	if l.mirror != nil {
+		l.mirror(entry.Event)
+	}
 
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/term"
 
 	"ack-run/sandbox"
+	"ack-run/supervisor/job"
 )
 
 // foregroundPoll is how often, in milliseconds, a background run checks whether it has been brought
@@ -144,11 +145,10 @@ func (t *Terminal) relayInput() {
 func (t *Terminal) takeKeyboard() bool {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
-	if t.restore != nil || t.paused {
-		return !t.paused
-	}
-	if group, err := unix.IoctlGetInt(t.input, unix.TIOCGPGRP); err == nil && int32(group) != int32(unix.Getpgrp()) {
+	if t.paused || job.Current.Place(t.input) == job.Background {
 		return false
+	} else if t.restore != nil {
+		return true
 	}
 	t.restore, _ = term.MakeRaw(t.input)
 	// In a pipeline, the next command writes to the terminal too, and expects its newlines translated.

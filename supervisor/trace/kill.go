@@ -91,7 +91,7 @@ func (t *Tracer) stopCrowd() {
 	t.killDoomed()
 	t.crowded = false
 
-	limit := cmp.Or(t.config.MaxTasks, DefaultMaxTasks)
+	limit := cmp.Or(t.config.MaxTasks, defaultMaxTasks())
 	refusal := policy.Refusal{
 		What:  fmt.Sprintf("have more than %d processes and threads at once, and stopped the step", limit),
 		Rule:  "the floor: no fork bombs",

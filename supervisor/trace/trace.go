@@ -21,8 +21,14 @@ import (
 	"ack-run/sandbox/privilege"
 )
 
-// DefaultMaxTasks is the number of processes and threads at which a run counts as a fork bomb.
-const DefaultMaxTasks = 8192
+// defaultMaxTasks is the number of processes and threads at which a run counts as a fork bomb. On a
+// small machine it is lower, or the bomb would use up the memory first.
+func defaultMaxTasks() int {
+	const most, bytesEach = 8192, 2 << 20
+	var machine unix.Sysinfo_t
+	_ = unix.Sysinfo(&machine) // fails only for a bad pointer
+	return int(min(machine.Totalram*uint64(machine.Unit)/bytesEach, most))
+}
 
 // Config describes a run whose init has not yet started the harness.
 type Config struct {
@@ -78,7 +84,7 @@ func Start(config Config) (*Tracer, error) {
 		}
 		t.watch, err = bpf.StartWatch(bpf.Watched{
 			Cgroup: config.Cgroup, InitPid: config.InitPid, SpareHarness: config.Adapted,
-			MaxTasks: cmp.Or(config.MaxTasks, DefaultMaxTasks),
+			MaxTasks: cmp.Or(config.MaxTasks, defaultMaxTasks()),
 		})
 		if err != nil {
 			t.cgroup.close()

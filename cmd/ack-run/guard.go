@@ -1,0 +1,41 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os/signal"
+	"slices"
+
+	"github.com/coreos/go-systemd/v22/daemon"
+	"golang.org/x/sys/unix"
+
+	"ack-run/overlay"
+	"ack-run/overlay/harness"
+	"ack-run/supervisor/guard"
+)
+
+// runGuard is what ack-run-guard@.service starts. Under sudo it has the caller's rights, which are too few.
+func runGuard(c *call) error {
+	words, err := c.parse(1, anyNumber)
+	if err != nil {
+		return err
+	}
+	config := guard.Config{Mode: guard.Mode(words[0]), Harnesses: harness.ByFileName(), Persona: "dev"}
+	if config.Mode != guard.Log && config.Mode != guard.Stop {
+		return c.usageErrorf("the mode is %q or %q, not %q", guard.Log, guard.Stop, config.Mode)
+	}
+	for _, name := range words[1:] {
+		config.Harnesses[name] = name
+	}
+	// A broken policy stops launches, and must not stop the guard too.
+	if ceiling, _, _ := overlay.ReadRootPolicy(overlay.RootConfig); len(ceiling.Personas) > 0 && !slices.Contains(ceiling.Personas, config.Persona) {
+		config.Persona = ceiling.Personas[0]
+	}
+	config.Ready = func() { _, _ = daemon.SdNotify(false, daemon.SdNotifyReady) } // systemd times out without it
+	ctx, stop := signal.NotifyContext(context.Background(), unix.SIGTERM, unix.SIGINT)
+	defer stop()
+	if err = guard.Run(ctx, config); errors.Is(err, unix.EPERM) {
+		return withHint(err, "root turns the guard on with: systemctl enable --now ack-run-guard@"+string(config.Mode))
+	}
+	return err
+}

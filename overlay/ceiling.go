@@ -1,0 +1,116 @@
+package overlay
+
+import (
+	"fmt"
+	"os"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"ack-run/overlay/source"
+	"ack-run/policy"
+)
+
+// Ceiling is all that root's files say. No persona, flag, variable or live grant lifts it.
+type Ceiling struct {
+	Policy         policy.Policy
+	Strict         bool
+	Personas       []string // nil permits any
+	Habits         []policy.HabitFile
+	RequiredHabits []string
+	Journal        []policy.EventType
+}
+
+// impose puts a draft under the ceiling.
+func (c Ceiling) impose(plan *policy.Plan, composition *Composition) error {
+	if err := c.permit(composition); err != nil {
+		return err
+	}
+	plan.Layers.Root = c.Policy
+	if paths := &plan.Layers.Root.Paths; slices.ContainsFunc(slices.Concat(paths.Allow, paths.Deny), startsAtHome) {
+		if account, err := user.LookupId(strconv.Itoa(os.Getuid())); err == nil {
+			*paths = withAccountHome(*paths, account.HomeDir, plan.Places.Home)
+		}
+	}
+	plan.Strict, plan.Journal = plan.Strict || c.Strict, c.Journal
+	plan.Habits = c.forceHabits(plan.Habits)
+	return nil
+}
+
+// permit takes a listed name only from root's own files, since anyone can give a persona any name.
+func (c Ceiling) permit(composition *Composition) error {
+	if c.Personas == nil {
+		return nil
+	}
+	if !slices.Contains(c.Personas, composition.Name) {
+		return &policy.HintError{
+			Err: fmt.Errorf("root's policy does not permit %s", composition.Entry),
+			Fix: fmt.Sprintf("it permits %q", slices.Compact(slices.Sorted(slices.Values(c.Personas)))),
+		}
+	}
+	for _, file := range composition.files {
+		isHabit := slices.ContainsFunc(composition.Habits.Files, func(habit policy.HabitFile) bool { return habit.Path == file.Path })
+		if !isHabit && !isRoots(file) {
+			return &policy.HintError{
+				Err: fmt.Errorf("root's policy permits %s only as root provides it, and %s is not root's", composition.Entry, file.Path),
+				Fix: fmt.Sprintf("move that file's folder away, or have root install it in %s/.personas", systemHome),
+			}
+		}
+	}
+	return nil
+}
+
+// isRoots wants no symlink in the real path, where the caller could have put one since the file was read.
+func isRoots(file source.File) bool {
+	if !filepath.IsAbs(file.Real) {
+		return true // built in
+	}
+	resolved, _ := filepath.EvalSymlinks(file.Real)
+	return resolved == file.Real && checkOnlyRootWrites(resolved) == nil
+}
+
+func (c Ceiling) forceHabits(habits policy.HabitSources) policy.HabitSources {
+	if len(c.RequiredHabits) == 0 {
+		return habits
+	}
+	required := func(name string) bool { return slices.Contains(c.RequiredHabits, name) }
+	others := slices.DeleteFunc(slices.Clone(habits.Files), func(file policy.HabitFile) bool { return required(file.Name) })
+	habits.Files = append(others, c.Habits...)
+	habits.Disable = slices.DeleteFunc(slices.Clone(habits.Disable), required)
+	habits.Required = c.RequiredHabits
+	return habits
+}
+
+func startsAtHome(entry string) bool {
+	first, _, _ := strings.Cut(strings.TrimPrefix(entry, "!"), "/")
+	return first == "~"
+}
+
+// withAccountHome keeps a caller who sets HOME from moving root's entries: what root allows under
+// "~" lies in the account's home, and what it denies lies in both.
+func withAccountHome(paths policy.Paths, account, home string) policy.Paths {
+	if resolved, err := filepath.EvalSymlinks(account); err == nil {
+		account = resolved
+	}
+	if account == home || !filepath.IsAbs(account) {
+		return paths
+	}
+	inAccount := func(entry string) string { return strings.Replace(entry, "~", policy.EscapePath(account), 1) }
+	anchored := policy.Paths{Allow: slices.Clone(paths.Allow), Read: paths.Read}
+	for i, entry := range anchored.Allow {
+		if startsAtHome(entry) {
+			anchored.Allow[i] = inAccount(entry)
+		}
+	}
+	for _, entry := range paths.Deny {
+		if !startsAtHome(entry) || entry[0] != '!' {
+			anchored.Deny = append(anchored.Deny, entry)
+		}
+		if startsAtHome(entry) {
+			anchored.Deny = append(anchored.Deny, inAccount(entry))
+		}
+	}
+	return anchored
+}

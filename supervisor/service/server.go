@@ -1,0 +1,179 @@
+package service
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"runtime"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"ack-run/policy"
+	"ack-run/sandbox/privilege"
+	"ack-run/supervisor/job"
+)
+
+const (
+	connectionFd = 3 // where systemd puts it
+	requestTime  = 10 * time.Second
+)
+
+// Session is the launch that this process was started for.
+type Session struct {
+	Caller privilege.Caller
+	Args   []string
+
+	conn *net.UnixConn
+	pid  int
+	// kept are files that must not be collected: the quota's lock, and the former holders of stdio's numbers.
+	kept []*os.File
+}
+
+// Accept turns this process, which root has started with a connection, into its client's supervisor:
+// lowered to the caller, in their folder, with their stdio and job. The client learns of an error too.
+func Accept() (*Session, error) {
+	s := &Session{}
+	var err error
+	if s.Caller, s.pid, err = privilege.Peer(connectionFd); err != nil {
+		return nil, err
+	}
+	nearby := sharesNetwork(connectionFd)
+	inherited := os.NewFile(connectionFd, "connection")
+	conn, err := net.FileConn(inherited)
+	if err = errors.Join(err, inherited.Close()); err != nil {
+		return nil, err
+	}
+	var isUnix bool
+	if s.conn, isUnix = conn.(*net.UnixConn); !isUnix {
+		return nil, errors.New("the connection is not a Unix socket")
+	}
+	if !nearby {
+		err = &UnsuitedError{"the caller has a network namespace of its own, as in a run or a container"}
+	} else if err = s.enter(); err == nil {
+		err = s.receive()
+	}
+	if err != nil {
+		s.refuse(err)
+		return nil, fmt.Errorf("user %d: %w", s.Caller.UID, err)
+	}
+	return s, nil
+}
+
+// sharesNetwork keeps a run from starting another with wider rights. An accepted Unix socket lies in
+// the network namespace of the process that connected, and every run has its own.
+func sharesNetwork(connection int) bool {
+	own, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(own)
+	ours, ourErr := unix.GetsockoptUint64(own, unix.SOL_SOCKET, unix.SO_NETNS_COOKIE)
+	theirs, theirErr := unix.GetsockoptUint64(connection, unix.SOL_SOCKET, unix.SO_NETNS_COOKIE)
+	return ourErr == nil && theirErr == nil && ours == theirs
+}
+
+// enter is the last that runs as root.
+func (s *Session) enter() error {
+	place, wait, err := claimPlace(callersDir, s.Caller.UID)
+	if err != nil {
+		return err
+	}
+	s.kept = append(s.kept, place)
+	if err := privilege.Lower(s.Caller); err != nil {
+		return err
+	}
+	time.Sleep(wait)
+	return nil
+}
+
+func (s *Session) receive() error {
+	_ = s.conn.SetReadDeadline(time.Now().Add(requestTime)) // fails only once it is closed
+	first, stdio, err := s.receiveStdio()
+	var asked request
+	if err == nil {
+		asked, err = readRequest(io.MultiReader(bytes.NewReader(first), s.conn))
+	}
+	if err != nil {
+		return fmt.Errorf("read the request: %w", err)
+	}
+	_ = s.conn.SetReadDeadline(time.Time{})
+	if err := moveTo(asked); err != nil {
+		return err
+	}
+	s.Args, s.Caller.Env, s.Caller.Umask = asked.args, policy.ParseEnv(asked.env), asked.umask
+	unix.Umask(asked.umask)
+
+	client, err := newClientJob(s.conn, s.pid)
+	if err != nil {
+		return err
+	}
+	job.Current = client //nolint:reassign // see there
+	go client.relaySignals()
+	return s.adoptStdio(stdio)
+}
+
+// receiveStdio returns the request's first byte too, which carries the descriptors.
+func (s *Session) receiveStdio() (first []byte, stdio []int, err error) {
+	const count, fdSize = 3, 4
+	first, control := make([]byte, 1), make([]byte, unix.CmsgSpace(count*fdSize))
+	_, size, _, _, err := s.conn.ReadMsgUnix(first, control)
+	if err != nil {
+		return nil, nil, err
+	}
+	if messages, _ := unix.ParseSocketControlMessage(control[:size]); len(messages) == 1 {
+		stdio, _ = unix.ParseUnixRights(&messages[0])
+	}
+	if len(stdio) != count {
+		return nil, nil, errors.New("it must come with stdin, stdout and stderr")
+	}
+	return first, stdio, nil
+}
+
+// moveTo goes to the client's folder, and checks that the run would be the one that the client means.
+func moveTo(asked request) error {
+	dirErr := os.Chdir(asked.dir)
+	here, err := takeBearings()
+	switch {
+	case err != nil:
+		return err
+	case here.Binary != asked.bearings.Binary:
+		installed, _ := os.Executable()
+		return &UnsuitedError{fmt.Sprintf("it runs %s, and this is another ack-run", installed)}
+	case dirErr != nil:
+		return &UnsuitedError{dirErr.Error()}
+	case here != asked.bearings:
+		return &UnsuitedError{fmt.Sprintf("%q is another folder to the service, which sees the host's mounts", asked.dir)}
+	}
+	return nil
+}
+
+// adoptStdio makes new Files, because a File decides once whether its descriptor blocks.
+func (s *Session) adoptStdio(stdio []int) error {
+	for number, file := range []**os.File{&os.Stdin, &os.Stdout, &os.Stderr} {
+		if err := errors.Join(unix.Dup3(stdio[number], number, 0), unix.Close(stdio[number])); err != nil {
+			return err
+		}
+		s.kept = append(s.kept, *file)
+		*file = os.NewFile(uintptr(number), (*file).Name())
+	}
+	return nil
+}
+
+func (s *Session) refuse(err error) {
+	kind, reason := replyRefused, err.Error()
+	if unsuited, ok := errors.AsType[*UnsuitedError](err); ok {
+		kind, reason = replyUnsuited, unsuited.Reason
+	}
+	_ = s.conn.SetWriteDeadline(time.Now().Add(requestTime))
+	_, _ = s.conn.Write(append([]byte{byte(kind), 0}, reason...)) // the journal has it too
+}
+
+// Exit gives the client its exit status.
+func (s *Session) Exit(status int) {
+	_, _ = s.conn.Write([]byte{byte(replyExit), byte(status)}) // a client that is gone needs none
+	runtime.KeepAlive(s.kept)
+}
