@@ -9,11 +9,15 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ack-run/sandbox"
+	"ack-run/sandbox/rootfs"
 	"ack-run/supervisor/job"
 )
 
 // grace is how long a harness has to save its state after it is told to end.
 const grace = 5 * time.Second
+
+// pruneAfter keeps the store's clean-up clear of the launch. The end of the run does not wait for it.
+const pruneAfter = time.Second
 
 // ending is why the supervisor ended a run by itself.
 type ending struct {
@@ -77,6 +81,7 @@ func (r *run) wait() (int, error) {
 	go r.forwardSignals()
 	r.terminal.Resize()
 	defer r.limitTime()()
+	defer time.AfterFunc(pruneAfter, func() { rootfs.Prune(r.caller.UID) }).Stop()
 	status, err := r.box.Wait(r.harnessStopped)
 	if ended := r.ending.Load(); ended != nil {
 		return ended.status, ended.reason

@@ -66,7 +66,7 @@ func Create(memoryLimit int64) (_ *Group, err error) {
 			dirs = dirs[1:]
 		}
 	}
-	if g.claim, err = newClaim(name, dirs); err != nil {
+	if g.claim, err = newClaim(dirs); err != nil {
 		return nil, fmt.Errorf("record the run's cgroup: %w", err)
 	}
 	if err := g.build(dirs, memoryLimit); err != nil {

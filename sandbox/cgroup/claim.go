@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -18,23 +17,25 @@ const claimsDir = "/run/ack-run/cgroups"
 // one that nobody holds is a dead run's.
 type claim struct{ file *os.File }
 
-// newClaim locks the file before it has a name, so that no sweep finds it unlocked.
-func newClaim(name string, dirs []string) (*claim, error) {
+func newClaim(dirs []string) (*claim, error) {
 	if err := os.MkdirAll(claimsDir, 0o700); err != nil {
 		return nil, err
 	}
-	fd, err := unix.Open(claimsDir, unix.O_TMPFILE|unix.O_RDWR|unix.O_CLOEXEC, 0o600)
-	if err != nil {
-		return nil, err
+	for {
+		file, err := os.CreateTemp(claimsDir, "")
+		if err != nil {
+			return nil, err
+		}
+		_, err = file.WriteAt([]byte(strings.Join(dirs, "\n")), 0)
+		if err := errors.Join(err, unix.Flock(int(file.Fd()), unix.LOCK_EX)); err != nil {
+			return nil, errors.Join(err, file.Close())
+		}
+		// A sweep may have come before the lock.
+		if _, err := os.Stat(file.Name()); !errors.Is(err, fs.ErrNotExist) {
+			return &claim{file}, err
+		}
+		file.Close()
 	}
-	file := os.NewFile(uintptr(fd), filepath.Join(claimsDir, name))
-	_, err = file.WriteAt([]byte(strings.Join(dirs, "\n")), 0)
-	err = errors.Join(err, unix.Flock(fd, unix.LOCK_EX),
-		unix.Linkat(unix.AT_FDCWD, "/proc/self/fd/"+strconv.Itoa(fd), unix.AT_FDCWD, file.Name(), unix.AT_SYMLINK_FOLLOW))
-	if err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	return &claim{file}, nil
 }
 
 // release removes the cgroups, and then the claim.

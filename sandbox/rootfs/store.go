@@ -27,32 +27,68 @@ func digest(path string) string {
 	return hex.EncodeToString(sum[:12])
 }
 
-// openStore returns the project's folder in the store, with the private home in it.
+// markerName is the file that names a folder's project. Its time is that of the last launch, and each
+// live run holds a shared lock on it.
+const markerName = "workspace"
+
+// openStore returns the project's folder in the store, with the private home in it. The folder is
+// safe from Prune until the process ends.
 func openStore(spec Spec) (string, error) {
 	project := filepath.Join(StoreDir, strconv.Itoa(spec.UID), digest(spec.Workspace))
-	if err := os.MkdirAll(project, 0o700); err != nil {
-		return "", err
-	}
-	home := filepath.Join(project, "home")
-	if err := os.Mkdir(home, 0o700); err == nil {
-		// For whoever looks through the store to free space.
-		if err := os.WriteFile(filepath.Join(project, "workspace"), []byte(spec.Workspace+"\n"), 0o600); err != nil {
+	for held := false; !held; {
+		err := os.MkdirAll(project, 0o700)
+		if err == nil {
+			held, err = holdMarker(filepath.Join(project, markerName), spec.Workspace+"\n")
+		}
+		if err != nil {
 			return "", err
 		}
-	} else if !errors.Is(err, fs.ErrExist) {
+	}
+	home := filepath.Join(project, "home")
+	if err := os.Mkdir(home, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return "", err
 	}
 	return project, errors.Join(os.Lchown(home, spec.UID, spec.GID), os.Chmod(home, 0o700))
+}
+
+// holdMarker reports false if the folder was pruned meanwhile.
+func holdMarker(path, text string) (bool, error) {
+	fd, err := unix.Open(path, unix.O_WRONLY|unix.O_CREAT|unix.O_CLOEXEC, 0o600)
+	if errors.Is(err, unix.ENOENT) {
+		return false, nil
+	} else if err != nil {
+		return false, &fs.PathError{Op: "open", Path: path, Err: err}
+	}
+	var held, named unix.Stat_t
+	if err := errors.Join(unix.Flock(fd, unix.LOCK_SH), unix.Fstat(fd, &held)); err != nil {
+		return false, err
+	}
+	if unix.Stat(path, &named) != nil || named.Ino != held.Ino {
+		return false, unix.Close(fd)
+	}
+	if held.Size == 0 {
+		_, _ = unix.Write(fd, []byte(text)) // on a full disk the folder is pruned by its age alone
+	}
+	return true, unix.UtimesNano(path, nil)
+}
+
+// holdsLayers reports whether a folder can be an overlay's upper layer. A container's root cannot.
+func holdsLayers(dir string) bool {
+	var info unix.Statfs_t
+	return unix.Statfs(dir, &info) != nil || info.Type != unix.OVERLAYFS_SUPER_MAGIC && info.Type != unix.FUSE_SUPER_MAGIC
 }
 
 // slot is a set of overlay upper layers. Runs at the same time need one each.
 type slot struct {
 	dir   string
 	lock  *os.File // held for the life of the run
-	clean *os.File
+	clean *os.File // nil, as is lock, for layers that end with the run
 }
 
 func takeSlot(project string) (*slot, error) {
+	if !holdsLayers(project) {
+		return &slot{dir: stage + "/layers"}, nil
+	}
 	for number := 0; ; number++ {
 		dir := filepath.Join(project, "cache-"+strconv.Itoa(number))
 		lock, err := os.OpenFile(dir+".lock", os.O_RDWR|os.O_CREATE, 0o600)
@@ -97,6 +133,9 @@ func (s *slot) begin() error {
 
 // end needs no privilege.
 func (s *slot) end() error {
+	if s.clean == nil {
+		return nil
+	}
 	_, err := s.clean.WriteString(cleanStamp)
 	return err
 }
