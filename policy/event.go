@@ -44,11 +44,18 @@ type Event struct {
 	Habit   string    `json:"habit,omitzero"`
 	Message string    `json:"message,omitzero"`
 	Count   int       `json:"count,omitzero"` // how many events were lost
+	Pipes   Pipes     `json:"pipes,omitzero"` // of an exec, if a habit has looked at them
 
 	// Incidental marks an exec or exit in a step whose command is not in the arguments of this process
 	// or an ancestor. Where the step has other execs, this one is the harness's own work. It also marks a
 	// denial of a harness's own work, such as its telemetry.
 	Incidental bool `json:"incidental,omitzero"`
+}
+
+// Pipes identifies the pipes that a process reads from and writes to. 0 is none.
+type Pipes struct {
+	In  uint64 `json:"in,omitzero"`
+	Out uint64 `json:"out,omitzero"`
 }
 
 // Sink takes a run's events. It is safe to call from any goroutine.

@@ -31,6 +31,7 @@ type initProcess struct {
 	slave    int
 	harness  int
 	landlock int // the kernel's ABI
+	errands  errands
 }
 
 // Init is the whole life of a run's pid 1. It does not return.
@@ -42,11 +43,17 @@ func Init() {
 		_ = p.control.send(message{kind: kindFailed, value: failure.Status, text: failure.Text})
 		os.Exit(failure.Status)
 	}
+	p.errands.confined, p.errands.running = make(chan func()), map[int]chan<- int{}
 	go p.obey()
-	status := p.reap()
-	_ = p.tree.Leave() // at worst the caches are discarded after a reboot
-	_ = p.control.send(message{kind: kindExited, value: status})
-	os.Exit(0)
+	go func() {
+		status := p.reap()
+		_ = p.tree.Leave() // at worst the caches are discarded after a reboot
+		_ = p.control.send(message{kind: kindExited, value: status})
+		os.Exit(0)
+	}()
+	for work := range p.errands.confined {
+		work()
+	}
 }
 
 func (p *initProcess) start() error {
@@ -191,15 +198,19 @@ func (p *initProcess) startHarness() (err error) {
 	return p.control.send(message{kind: kindStarted})
 }
 
-// obey passes signals on until the supervisor is gone, and then kills the run.
+// obey passes signals on and starts errands until the supervisor is gone, and then kills the run.
 func (p *initProcess) obey() {
 	for {
 		m, err := p.control.receive()
-		if err != nil || syscall.Signal(m.value) == unix.SIGKILL {
+		switch {
+		case err != nil || syscall.Signal(m.value) == unix.SIGKILL:
 			_ = unix.Kill(-1, unix.SIGKILL)
 			return
+		case m.kind != kindErrand:
+			_ = unix.Kill(-p.harness, syscall.Signal(m.value))
+		case len(m.fds) == 2: // fewer come when init has no room for them
+			go p.serveErrand(m.fds[0], m.fds[1])
 		}
-		_ = unix.Kill(-p.harness, syscall.Signal(m.value))
 	}
 }
 
@@ -211,14 +222,20 @@ func (p *initProcess) reap() (status int) {
 		switch {
 		case errors.Is(err, unix.ECHILD):
 			return status
-		case pid != p.harness:
-		case state.Stopped():
+		case pid == p.harness && state.Stopped():
 			_ = p.control.send(message{kind: kindStopped})
-		default:
-			if status = state.ExitStatus(); state.Signaled() {
-				status = 128 + int(state.Signal())
-			}
-			_ = unix.Kill(-1, unix.SIGKILL)
+		case pid == p.harness:
+			status = shellStatus(state)
+			p.errands.end()
+		case err == nil && !state.Stopped():
+			p.errands.reaped(pid, shellStatus(state))
 		}
 	}
+}
+
+func shellStatus(state unix.WaitStatus) int {
+	if state.Signaled() {
+		return 128 + int(state.Signal())
+	}
+	return state.ExitStatus()
 }

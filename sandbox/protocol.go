@@ -23,6 +23,7 @@ import (
 //	                       <-     gated: seccomp listener
 //	                       <-     started
 //	signal                 ->
+//	errand: socket, output ->
 //	                       <-     stopped
 //	                       <-     exited: status
 //
@@ -38,6 +39,7 @@ const (
 	kindStopped
 	kindExited
 	kindFailed
+	kindErrand
 )
 
 // The descriptors that init starts with, after stdio.

@@ -41,7 +41,7 @@ func (r *run) actor(tid int) journal.Actor {
 	if !known {
 		return journal.Actor{Pid: tid}
 	}
-	return journal.Actor{Pid: process.Pid, Step: process.Step, Harness: process.IsHarness && r.plan.Adapted}
+	return journal.Actor{Pid: process.Pid, Ppid: process.Ppid, Step: process.Step, Harness: process.IsHarness && r.plan.Adapted}
 }
 
 // killSweep spares the rest of step 0, which holds the harness's servers.

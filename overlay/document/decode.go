@@ -17,6 +17,9 @@ type Shorthand interface{ ShorthandKey() string }
 // Splitter is a list of strings that may be written as one string.
 type Splitter interface{ Split(text string) []string }
 
+// Several is a list that may be written as its only element.
+type Several interface{ OneOrMore() }
+
 // Unread takes a value of any shape, and is true if that is neither empty nor false.
 type Unread bool
 
@@ -96,6 +99,10 @@ func (d *Document) decodeList(n *node, into reflect.Value, path string) error {
 	if splitter, ok := reflect.TypeAssert[Splitter](into); ok && n.kind == kindString {
 		into.Set(reflect.ValueOf(splitter.Split(n.text)))
 		return nil
+	}
+	if _, ok := reflect.TypeAssert[Several](into); ok && n.kind != kindList {
+		only := *n
+		only.key, n.kind, n.children = "0", kindList, []*node{&only}
 	}
 	if n.kind == kindString {
 		return d.wrongType(n, path, kindList, fmt.Sprintf("write [%.80q]", n.text))

@@ -15,6 +15,10 @@ type Exec struct {
 	Tid   int
 	Dirfd int    // the call's directory descriptor, or AT_FDCWD
 	Name  string // the call's path argument
+
+	thread *thread
+	envp   uint64
+	later  *func() *policy.Refusal
 }
 
 // exec judges a program before it starts. The caller then makes the call itself, so another thread
@@ -22,9 +26,9 @@ type Exec struct {
 func (g *Gate) exec(t *thread, call *notification) error {
 	d := decoder{thread: t, args: call.args}
 	var program operand
-	argv := call.args[1]
+	argv, envp := call.args[1], call.args[2]
 	if call.number == unix.SYS_EXECVEAT {
-		program, argv = d.nameAt(0).with(d.int(4)), call.args[2]
+		program, argv, envp = d.nameAt(0).with(d.int(4)), call.args[2], call.args[3]
 	} else {
 		program = d.name(0).followed()
 	}
@@ -43,8 +47,20 @@ func (g *Gate) exec(t *thread, call *notification) error {
 		return unix.ESRCH
 	}
 	exec.File = file.Path
-	if refusal := g.judgeExec(Exec{Exec: exec, Tid: t.tid, Dirfd: program.dir, Name: program.path}); refusal != nil {
-		t.tell("ack-run: " + refusal.Error())
+	var later func() *policy.Refusal
+	refusal := g.judgeExec(Exec{Exec: exec, Tid: t.tid, Dirfd: program.dir, Name: program.path, thread: t, envp: envp, later: &later})
+	if later != nil {
+		go g.answerLater(*call, later)
+		return errAnsweredLater
+	}
+	return g.conclude(t, refusal)
+}
+
+func (g *Gate) conclude(t *thread, refusal *policy.Refusal) error {
+	if refusal != nil {
+		if refusal != Unexplained {
+			t.tell("ack-run: " + refusal.Error())
+		}
 		return unix.EPERM // unlike EACCES, this ends a search along PATH
 	}
 	// A file that the caller has written and closed is busy until the gate has closed it too.

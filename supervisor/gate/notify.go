@@ -73,6 +73,9 @@ func (l listener) waiting(id uint64) bool {
 
 // answer ends a call with the outcome that err stands for.
 func (l listener) answer(id uint64, err error) {
+	if errors.Is(err, errAnsweredLater) {
+		return
+	}
 	r := response{id: id}
 	if errors.Is(err, errLeftToKernel) {
 		r.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE

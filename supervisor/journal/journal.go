@@ -22,6 +22,7 @@ import (
 // Actor is who makes a change.
 type Actor struct {
 	Pid     int
+	Ppid    int
 	Step    policy.Step
 	Harness bool // the own process of an adapted harness, which outlives every step
 }
@@ -86,7 +87,7 @@ func (j *Journal) Wrap(next gate.Handler) gate.Handler {
 		after, err := j.change(&r, c, next)
 		if err == nil && !history && c.Op != policy.OpTouch {
 			j.config.Emit(policy.Event{
-				Time: time.Now(), Type: policy.EventChange, Pid: actor.Pid, Step: actor.Step, Op: c.Op, Path: r.path, To: r.newPath,
+				Time: time.Now(), Type: policy.EventChange, Pid: actor.Pid, Ppid: actor.Ppid, Step: actor.Step, Op: c.Op, Path: r.path, To: r.newPath,
 			})
 		}
 		for _, report := range after {

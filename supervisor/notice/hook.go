@@ -63,16 +63,17 @@ func momentOf(event string) Moment {
 // Hook reports one of a harness's events to the supervisor, and returns the JSON that the harness
 // expects. Whatever goes wrong, it returns an empty object soon, so that the agent goes on.
 func Hook(socket, event string, report io.Reader) []byte {
-	moment, limit := momentOf(event), 2*patience
+	moment, limit := momentOf(event), CheckWait+patience/2
 	if moment == Watch {
 		event, limit = "PreToolUse", watchLimit+patience
 	}
-	answer := make(chan string, 1)
-	go func() { answer <- ask(socket, describe(moment, report)) }()
+	deadline, described := time.Now().Add(limit), make(chan request, 1)
+	go func() { described <- describe(moment, report) }()
 	var text string
 	select {
-	case text = <-answer:
-	case <-time.After(limit):
+	case asked := <-described:
+		text = ask(socket, asked, deadline)
+	case <-time.After(patience):
 	}
 	encoded, _ := json.Marshal(replyTo(moment, event, text)) // strings always encode
 	return encoded
@@ -91,13 +92,13 @@ func describe(moment Moment, report io.Reader) request {
 	return request{Moment: moment, Call: call[:min(len(call), maxLabel/4)], Label: label}
 }
 
-func ask(socket string, asked request) string {
+func ask(socket string, asked request, deadline time.Time) string {
 	conn, err := net.Dial("unix", socket)
 	if err != nil {
 		return ""
 	}
 	defer conn.Close()
-	if json.NewEncoder(conn).Encode(asked) != nil {
+	if conn.SetDeadline(deadline) != nil || json.NewEncoder(conn).Encode(asked) != nil {
 		return ""
 	}
 	text, _ := io.ReadAll(conn) // what came before an error is still worth telling

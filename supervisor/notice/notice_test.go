@@ -98,7 +98,7 @@ func serve(t *testing.T, isHarness bool) (socket string, q *Queue, steps *marks)
 	if err != nil {
 		t.Fatal(err)
 	}
-	server := Serve(Config{Listener: listener, Queue: q, Steps: steps, Kinship: func(int) (bool, bool) { return isHarness, true }})
+	server := Serve(Config{Listener: listener, Queue: q, Steps: steps, AtMoment: func(Moment) {}, Kinship: func(int) (bool, bool) { return isHarness, true }})
 	t.Cleanup(func() { _ = server.Close() })
 	return socket, q, steps
 }

@@ -44,6 +44,9 @@ const (
 	patience    = 2 * time.Second
 )
 
+// CheckWait is how long Config.AtMoment may take. Harnesses give a hook 10 seconds.
+const CheckWait = 8 * time.Second
+
 // Steps is told where tool calls begin and end.
 type Steps interface {
 	BeginStep(call, label string) policy.Step
@@ -58,8 +61,8 @@ type Config struct {
 	Steps    Steps
 	// Kinship says whether a process is the harness, or was started by it directly.
 	Kinship func(pid int) (isHarness, isChild bool)
-	// BeforeDelivery, if set, has a last chance to add to the Queue.
-	BeforeDelivery func(Moment)
+	// AtMoment is called before a step begins and after one has ended, in time to add to the Queue.
+	AtMoment func(Moment)
 }
 
 // Server answers hooks.
@@ -183,6 +186,7 @@ func (s *Server) serve(conn net.Conn) {
 func (s *Server) answer(asked request) string {
 	switch asked.Moment {
 	case Before:
+		s.AtMoment(Before)
 		s.Steps.BeginStep(asked.Call, asked.Label)
 		return ""
 	case Watch:
@@ -196,9 +200,7 @@ func (s *Server) answer(asked request) string {
 	default:
 		return ""
 	}
-	if s.BeforeDelivery != nil {
-		s.BeforeDelivery(asked.Moment)
-	}
+	s.AtMoment(asked.Moment)
 	if asked.Moment == Turn {
 		s.Steps.BeginStep("", "the model's tool calls")
 	}

@@ -7,7 +7,7 @@ import { resolve } from "node:path";
 
 export const run = JSON.parse(readFileSync(new URL("bridge.json", import.meta.url), "utf8"));
 
-const patience = 3000; // milliseconds
+const patience = 9000; // milliseconds; a habit's check may take 8000
 const longestLabel = 4096;
 
 // ask reports a moment of a tool call, and resolves to what the model should be told. It never fails.

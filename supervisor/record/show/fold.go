@@ -20,8 +20,9 @@ func isOwn(e record.Entry) bool {
 	return (e.Type == policy.EventExec || e.Type == policy.EventExit) && (e.Incidental || e.Step == 0 && e.Ppid != 0)
 }
 
+// isHook reports whether an exec or exit is ack-run's own: of a hook, or of a habit's check.
 func isHook(e record.Entry) bool {
-	return isOwn(e) && strings.Contains(strings.Join(e.Argv, " "), policy.SelfPath+" hook ")
+	return isOwn(e) && (e.Habit != "" || strings.Contains(strings.Join(e.Argv, " "), policy.HookCommand+" "))
 }
 
 // Settle prints what has been held back for a while. Call it while waiting for events.

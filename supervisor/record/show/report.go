@@ -98,7 +98,7 @@ func (r *Report) Add(e record.Entry) error {
 	case policy.EventDeny, policy.EventFloor:
 		step.refusals.add(text)
 	case policy.EventHabit:
-		step.habits.add(e.Habit)
+		step.habits.add(habitName(e))
 	case policy.EventLost:
 		step.notes.add(text)
 	case policy.EventStart, policy.EventEnd:

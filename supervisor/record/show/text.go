@@ -109,7 +109,7 @@ func describe(e record.Entry, places policy.Places) string {
 	case policy.EventConnect:
 		return "connect " + e.Host
 	case policy.EventHabit:
-		return "habit " + e.Habit + ": " + e.Message
+		return "habit " + habitName(e) + ": " + strings.ReplaceAll(strings.TrimPrefix(e.Message, "Habit "+e.Habit+": "), "\n", " ")
 	case policy.EventLost:
 		if e.Count > 0 {
 			return "lost " + Count(e.Count, "event") + ": " + e.Message
@@ -117,6 +117,13 @@ func describe(e record.Entry, places policy.Places) string {
 	case policy.EventDeny, policy.EventFloor:
 	}
 	return cmp.Or(e.Message, e.Rule, string(e.Type))
+}
+
+func habitName(e record.Entry) string {
+	if e.Rule == "" {
+		return e.Habit
+	}
+	return e.Habit + " (" + e.Rule + ")"
 }
 
 func status(e record.Entry) string {

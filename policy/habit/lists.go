@@ -1,0 +1,145 @@
+package habit
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"ack-run/policy"
+	"ack-run/policy/command"
+)
+
+const (
+	maxEntries   = 2000 // of one pattern, with its lists written out
+	maxListDepth = 8
+)
+
+// entry is one command or file pattern.
+type entry struct {
+	text      string
+	exception bool
+}
+
+func (c *compiler) isList(name string) bool {
+	return slices.ContainsFunc(c.sources, func(s Source) bool { _, ok := s.Lists[name]; return ok })
+}
+
+// each visits the entries of a pattern, with those of "$name" in its place. An error from visit is a mistake in that entry.
+func (c *compiler) each(at place, texts []string, fix string, visit func(entry) error) {
+	using, left, positive := c.source, maxEntries, false
+	var walk func(at place, texts []string, negated bool, depth int)
+	walk = func(at place, texts []string, negated bool, depth int) {
+		for i := 0; i < len(texts) && c.mistake == nil; i++ {
+			text, exception := strings.CutPrefix(strings.TrimSpace(texts[i]), "!")
+			name, isList := strings.CutPrefix(text, "$")
+			switch left--; {
+			case left < 0 || depth > maxListDepth:
+				c.fail(at.index(i), "see that no list holds itself", "lists come to more than %d entries, or %d levels", maxEntries, maxListDepth)
+			case negated && exception: // the exceptions of a list that is itself left out
+			case isList:
+				c.eachPartOf(at.index(i), name, func(part []string) { walk(place{"lists", name}, part, negated || exception, depth+1) })
+			default:
+				positive = positive || !negated && !exception
+				if err := visit(entry{text, negated || exception}); err != nil {
+					c.fail(at.index(i), fix, "%.200q: %w", text, err)
+				}
+			}
+		}
+	}
+	walk(at, texts, false, 0)
+	if c.source = using; !positive {
+		c.fail(at, `add what it should match; "*" is anything`, "it has only exceptions, so it matches nothing")
+	}
+}
+
+// eachPartOf visits what each file adds to a list, with that file as the current one.
+func (c *compiler) eachPartOf(at place, name string, visit func([]string)) {
+	if !c.isList(name) {
+		c.fail(at, suggest(name, c.listNames()), "no list is named %.80q", name)
+	}
+	c.used[name] = true
+	using := c.source
+	for c.source = range c.sources {
+		visit(c.sources[c.source].Lists[name])
+	}
+	c.source = using
+}
+
+func (c *compiler) listNames() (names []string) {
+	for _, source := range c.sources {
+		names = slices.AppendSeq(names, maps.Keys(source.Lists))
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// checkListsAreUsed catches "test" for "tests", which would otherwise add to nothing.
+func (c *compiler) checkListsAreUsed() {
+	used := slices.Sorted(maps.Keys(c.used))
+	for c.source = range c.sources {
+		for _, name := range slices.Sorted(maps.Keys(c.sources[c.source].Lists)) {
+			if near := policy.Suggest(name, used); !c.used[name] && near != "" {
+				c.fail(place{"lists", name}, suggest(name, used), "no habit uses the list %.80q", name)
+			}
+		}
+	}
+}
+
+func suggest(name string, known []string) string {
+	if near := policy.Suggest(name, known); near != "" {
+		return `did you mean "` + near + `"?`
+	}
+	return "choose from " + strings.Join(known, ", ")
+}
+
+// commands matches what one of its rules does, and none of its exceptions.
+type commands struct{ rules, exceptions command.Set }
+
+func (c *compiler) commandsOf(at place, texts []string) *commands {
+	key := strings.Join(texts, "\x00")
+	if texts == nil || c.commands[key] != nil {
+		return c.commands[key]
+	}
+	list := &commands{}
+	c.each(at, texts, `write one command as it is typed, such as "git push --force"`, func(e entry) error {
+		rule, err := command.ParseRule(e.text)
+		if err == nil && e.exception {
+			list.exceptions.Add(rule)
+		} else if err == nil {
+			list.rules.Add(rule)
+		}
+		return err
+	})
+	c.commands[key] = list
+	return list
+}
+
+func (list *commands) find(calls []command.Call) (command.Found, bool) {
+	found, ok := list.rules.Find(calls)
+	if ok {
+		_, excepted := list.exceptions.Find(calls)
+		ok = !excepted
+	}
+	return found, ok
+}
+
+// files is the same for paths in the workspace.
+type files struct{ globs, exceptions globs }
+
+func (c *compiler) filesOf(at place, texts []string) *files {
+	if texts == nil {
+		return nil
+	}
+	list := &files{}
+	c.each(at, texts, `write it like "*.go", "docs/" or "src/**/*.ts"`, func(e entry) error {
+		if e.exception {
+			return list.exceptions.add(e.text)
+		}
+		return list.globs.add(e.text)
+	})
+	return list
+}
+
+func (list *files) has(path string) bool {
+	return list.globs.match(path) && !list.exceptions.match(path)
+}

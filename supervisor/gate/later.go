@@ -1,0 +1,54 @@
+package gate
+
+import (
+	"errors"
+	"os"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"ack-run/policy"
+	"ack-run/sandbox/privilege"
+)
+
+// Unexplained refuses an exec and writes nothing to the caller's stderr.
+var Unexplained = &policy.Refusal{} //nolint:errname // a verdict, as every Refusal is
+
+var errAnsweredLater = errors.New("the call is answered later")
+
+// Later puts the verdict on an exec off until decide returns. No worker waits for that, so decide may
+// run other programs in the sandbox. Like the next three methods, it is for use within Config.Exec.
+func (e *Exec) Later(decide func() *policy.Refusal) { *e.later = decide }
+
+// Env is the environment that the program would get.
+func (e *Exec) Env() []string {
+	env, _ := e.thread.argv(e.envp) // the exec fails as well
+	return env
+}
+
+// Pipes identifies the pipes that are the program's stdin and stdout.
+func (e *Exec) Pipes() policy.Pipes {
+	pipe := func(fd int) uint64 {
+		link, _ := e.thread.pathOf(fd) // a closed descriptor is no pipe
+		inode, _ := strconv.ParseUint(strings.TrimSuffix(strings.TrimPrefix(link, "pipe:["), "]"), 10, 64)
+		return inode
+	}
+	return policy.Pipes{In: pipe(unix.Stdin), Out: pipe(unix.Stdout)}
+}
+
+// IsSilenced reports whether the program's stderr leads nowhere.
+func (e *Exec) IsSilenced() bool {
+	link, err := e.thread.pathOf(unix.Stderr)
+	return err != nil || link == os.DevNull
+}
+
+func (g *Gate) answerLater(call notification, decide func() *policy.Refusal) {
+	refusal := decide()
+	g.listener.answer(call.id, privilege.Inspect(func() error {
+		if !g.listener.waiting(call.id) {
+			return unix.ESRCH
+		}
+		return g.conclude(&thread{tid: int(call.tid)}, refusal)
+	}))
+}
