@@ -15,7 +15,7 @@ func resolverFiles() []policy.File {
 	hostname, _ := os.Hostname()
 	files := []policy.File{
 		{Path: "/etc/resolv.conf", Data: fmt.Appendf(nil, "nameserver %s\noptions timeout:25 attempts:1\n", intercept.Self4())},
-		{Path: "/etc/hosts", Data: fmt.Appendf(nil, "127.0.0.1 localhost %s\n::1 localhost ip6-localhost ip6-loopback\n", hostname)},
+		{Path: "/etc/hosts", Data: fmt.Appendf(nil, "127.0.0.1 localhost\n127.0.0.1 %s\n::1 localhost ip6-localhost ip6-loopback\n", hostname)},
 	}
 	const path = "/etc/nsswitch.conf"
 	if services, err := os.ReadFile(path); err == nil {

@@ -82,7 +82,7 @@ func alter(c *Change, held int) error {
 	switch {
 	case c.Op == policy.OpTruncate:
 		return unix.Truncate(ownPath(held), c.Size)
-	case c.Op == policy.OpTouch:
+	case c.touch != nil:
 		return c.touch(ownPath(held))
 	case c.Mode&(unix.S_ISUID|unix.S_ISGID) != 0 && !c.At.IsDir():
 		return unix.EPERM // outside, others could run it with the caller's rights
@@ -91,10 +91,11 @@ func alter(c *Change, held int) error {
 }
 
 // applyNameless serves a call on a file that has no path in the run. One that has none anywhere is
-// the run's own business. Any other is a host file, or a deleted one that the undo journal holds.
+// the run's own business. Any other is a host file, or a deleted one that the undo journal holds. If
+// that was deleted while open for writing, as temporary files are, the journal has a copy too.
 func applyNameless(c *Change, file *nameless) (err error) {
 	kind := file.stat.Mode & unix.S_IFMT
-	unlinked := kind == unix.S_IFREG && file.stat.Nlink == 0
+	unlinked := kind == unix.S_IFREG && (file.stat.Nlink == 0 || file.scratch)
 	switch {
 	case c.Op == policy.OpWrite && unlinked:
 		c.Opened, err = unix.Open(ownPath(file.fd), c.Flags|unix.O_CLOEXEC, 0)
@@ -103,7 +104,7 @@ func applyNameless(c *Change, file *nameless) (err error) {
 		return leaveOpen(c.Flags)
 	case c.Op == policy.OpLink:
 		return unix.ENOENT
-	case unlinked, kind == unix.S_IFSOCK:
+	case unlinked, kind == unix.S_IFSOCK, file.pipe:
 		return alter(c, file.fd)
 	}
 	return unix.EPERM

@@ -33,9 +33,9 @@ func (d *decoder) decodeLegacy(number int32) request {
 	case unix.SYS_CHMOD:
 		return withMode(policy.OpChmod, d.name(0).followed(), d.mode(1))
 	case unix.SYS_CHOWN:
-		return chown(d.name(0).followed(), d.int(1), d.int(2))
+		return d.chown(d.name(0).followed(), d.int(1), d.int(2))
 	case unix.SYS_LCHOWN:
-		return chown(d.name(0).with(unix.AT_SYMLINK_NOFOLLOW), d.int(1), d.int(2))
+		return d.chown(d.name(0).with(unix.AT_SYMLINK_NOFOLLOW), d.int(1), d.int(2))
 	case unix.SYS_UTIME:
 		return setTimes(d.name(0).followed(), d.wholeSeconds(1))
 	case unix.SYS_UTIMES:

@@ -44,7 +44,7 @@ type Change struct {
 	// and the gate closes it.
 	Opened int
 
-	touch func(path string) error // makes an OpTouch, on the magic link of a held descriptor
+	touch func(path string) error // makes an OpTouch or sets an ACL, on the magic link of a held descriptor
 }
 
 // Handler decides on a Change, and makes it by passing it on toward Apply. A unix.Errno in its error

@@ -20,7 +20,13 @@ const maxSymlinks = 40 // as in the kernel
 type nameless struct {
 	fd   int
 	stat unix.Stat_t
+
+	pipe, deleted bool
+	scratch       bool // deleted, and the caller's descriptor can write to it
 }
+
+// deletedMark follows the path that /proc shows for a deleted file.
+const deletedMark = " (deleted)"
 
 func (*nameless) Error() string { return "the file has no path in the sandbox" }
 
@@ -58,6 +64,9 @@ func (r *resolver) absolute(dir int, name string) (string, error) {
 	if err == nil && !path.IsAbs(base) {
 		err = unix.ENOTDIR
 	}
+	if rest, climbs := strings.CutPrefix(name, "../"); climbs && strings.HasSuffix(base, deletedMark) {
+		return path.Dir(base) + "/" + rest, err // a deleted folder keeps its parent
+	}
 	return base + "/" + name, err
 }
 
@@ -69,6 +78,7 @@ func (r *resolver) nameOf(held int) (string, error) {
 		unix.Close(held)
 		return "", err
 	}
+	unnamed.pipe, unnamed.deleted = strings.HasPrefix(name, "pipe:"), strings.HasSuffix(name, deletedMark)
 	found, err := rootfs.OpenIn(r.root, name, unix.O_PATH|unix.O_NOFOLLOW, 0)
 	if err != nil {
 		return "", unnamed
@@ -92,7 +102,10 @@ func (r *resolver) walkFrom(fd int, rest string, follow bool) (Entry, error) {
 	if file, ok := errors.AsType[*nameless](err); ok && rest != "" {
 		unix.Close(file.fd)
 		return Entry{}, unix.ENOENT
-	} else if err != nil {
+	} else if ok {
+		file.scratch = file.deleted && file.stat.Nlink > 0 && r.thread.writesTo(fd, &file.stat)
+	}
+	if err != nil {
 		return Entry{}, err
 	}
 	return r.walk(name+rest, follow && rest != "")

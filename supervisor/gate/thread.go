@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -204,16 +205,47 @@ func statusField(status []byte, name string) []byte {
 	return value
 }
 
-// tell writes a line to the thread's stderr, if that can take it without blocking.
-func (t *thread) tell(line string) {
+// outerID turns a user or group id of the thread's user namespace into ours. Without privilege, a
+// namespace maps one id, to the caller's own.
+func (t *thread) outerID(table string, id, own int) int {
+	if id == -1 || id == own {
+		return id
+	}
+	mapping, _ := os.ReadFile("/proc/" + strconv.Itoa(t.tid) + "/" + table)
+	if slices.Equal(strings.Fields(string(mapping)), []string{strconv.Itoa(id), strconv.Itoa(own), "1"}) {
+		return own
+	}
+	return id
+}
+
+// borrow duplicates a descriptor of the thread's process.
+func (t *thread) borrow(fd int) (int, error) {
 	status, _ := os.ReadFile(t.statusPath())
 	pid, _ := strconv.Atoi(string(statusField(status, "Tgid")))
 	process, err := unix.PidfdOpen(pid, 0)
 	if err != nil {
-		return
+		return -1, err
 	}
 	defer unix.Close(process)
-	stderr, err := unix.PidfdGetfd(process, unix.Stderr, 0)
+	return unix.PidfdGetfd(process, fd, 0)
+}
+
+// writesTo reports whether a descriptor of the thread is open for writing to a file.
+func (t *thread) writesTo(fd int, file *unix.Stat_t) bool {
+	borrowed, err := t.borrow(fd)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(borrowed)
+	var stat unix.Stat_t
+	flags, err := unix.FcntlInt(uintptr(borrowed), unix.F_GETFL, 0)
+	writes := err == nil && (flags&unix.O_ACCMODE == unix.O_WRONLY || flags&unix.O_ACCMODE == unix.O_RDWR)
+	return writes && unix.Fstat(borrowed, &stat) == nil && stat.Dev == file.Dev && stat.Ino == file.Ino
+}
+
+// tell writes a line to the thread's stderr, if that can take it without blocking.
+func (t *thread) tell(line string) {
+	stderr, err := t.borrow(unix.Stderr)
 	if err != nil {
 		return
 	}

@@ -22,9 +22,9 @@ func (d *decoder) decodeTouch(number int32) request {
 	case unix.SYS_UTIMENSAT:
 		return setTimes(d.nameAt(0).with(d.int(3)), d.times(2, 1))
 	case unix.SYS_FCHOWN:
-		return chown(d.descriptor(), d.int(1), d.int(2))
+		return d.chown(d.descriptor(), d.int(1), d.int(2))
 	case unix.SYS_FCHOWNAT:
-		return chown(d.nameAt(0).with(d.int(4)), d.int(2), d.int(3))
+		return d.chown(d.nameAt(0).with(d.int(4)), d.int(2), d.int(3))
 	case unix.SYS_SETXATTR:
 		return d.setAttribute(d.name(0).followed())
 	case unix.SYS_LSETXATTR:
@@ -70,14 +70,15 @@ func setTimes(at operand, times []unix.Timespec) request {
 	return touch(at, func(path string) error { return unix.UtimesNanoAt(unix.AT_FDCWD, path, times, 0) })
 }
 
-func chown(at operand, uid, gid int) request {
+func (d *decoder) chown(at operand, uid, gid int) request {
+	uid, gid = d.thread.outerID("uid_map", uid, unix.Geteuid()), d.thread.outerID("gid_map", gid, unix.Getegid())
 	return touch(at, func(path string) error { return unix.Chown(path, uid, gid) })
 }
 
-// attributeName refuses ACLs, which change a file's mode by another road. Tools then use chmod.
+// attributeName refuses other ACLs than POSIX's, as their effect on a file's mode is unknown. Tools then use chmod.
 func (d *decoder) attributeName() string {
 	name, err := d.thread.text(d.args[1], maxAttributeName, unix.ERANGE)
-	if d.fail(err); strings.HasPrefix(name, "system.") {
+	if d.fail(err); strings.HasPrefix(name, "system.") && name != accessACL && name != defaultACL {
 		d.fail(unix.EOPNOTSUPP)
 	}
 	return name
@@ -91,7 +92,14 @@ func (d *decoder) setAttribute(at operand) request {
 	}
 	value, err := d.thread.bytes(d.args[2], int(d.args[3]))
 	d.fail(err)
-	return touch(at, func(path string) error { return unix.Setxattr(path, name, value, flags) })
+	r := touch(at, func(path string) error { return unix.Setxattr(path, name, value, flags) })
+	switch mode, sets := aclMode(value); {
+	case sets && name == accessACL:
+		r.Op, r.Mode = policy.OpChmod, mode
+	case sets && name == defaultACL && mode&unix.S_IRUSR == 0:
+		d.fail(unix.EOPNOTSUPP) // handlers tell from the umask that a new file will be readable
+	}
+	return r
 }
 
 func (d *decoder) removeAttribute(at operand) request {
