@@ -16,6 +16,9 @@ func (g *Guard) decide(t *tracked, wanted *content) (*content, error) {
 	if t.kind == config && !wanted.Link && !wanted.Huge {
 		return g.decideSettings(t, wanted)
 	}
+	if g.isPlan(t.Path) && !wanted.Link && !wanted.Huge {
+		t.Before = disarmed(t.Path, wanted, t.users)
+	}
 	restores := func(old *content) bool {
 		return same(wanted, old) && !wanted.Huge && (t.kind != hook || old.isExecutable() || !wanted.isExecutable())
 	}
@@ -39,15 +42,41 @@ func (g *Guard) isHarmless(t *tracked, wanted *content) bool {
 	switch {
 	case t.kind == project:
 		return isHarmlessEdit(t.Path, t.Before, wanted)
+	case t.kind == pointer && wanted.Link: // one that stays in its git directory, as git's own probe does
+		return !isDotGit(t.Path) && !isPlanFolder(t.Path) && filepath.IsLocal(string(wanted.Data)) && !bytes.Contains(wanted.Data, []byte(".."))
 	case wanted.Link || wanted.Huge:
 		return false
-	case t.kind == pointer: // every git directory that a run can write is guarded; an empty file stops git
-		return len(wanted.Data) == 0 || g.rootOf(pointerTarget(dir, wanted)) != ""
+	case t.kind == pointer: // an empty file stops git
+		return len(wanted.Data) == 0 || g.admitPointer(dir, wanted)
 	case t.kind == commonDir:
-		return firstLine(wanted) == "../.." && filepath.Base(filepath.Dir(dir)) == "worktrees"
+		return firstLine(wanted) == usualCommonDir && isWorktreeData(dir)
 	}
 	return false
 }
+
+// admitPointer reports whether a .git file leads straight to a folder that a run can write, as every
+// git directory there is guarded. It then keeps symlinks off that way: through /proc, one could reach
+// the run's private folders, where none is.
+func (g *Guard) admitPointer(dir string, file *content) bool {
+	written, target := strings.TrimPrefix(firstLine(file), "gitdir: "), pointerTarget(dir, file)
+	way := filepath.Clean(written)
+	if way != strings.TrimSuffix(strings.TrimPrefix(written, "./"), "/") || strings.Contains(way, "../proc/") {
+		return false
+	}
+	if !filepath.IsAbs(way) {
+		way = filepath.Join(dir, way)
+	}
+	if way != target || g.rootOf(target) == "" {
+		return false
+	}
+	g.addRule(rule{path: target + "/commondir", kind: commonDir})
+	return true
+}
+
+// usualCommonDir is what `git worktree add` writes to commondir.
+const usualCommonDir = "../.."
+
+func isWorktreeData(dir string) bool { return filepath.Base(filepath.Dir(dir)) == "worktrees" }
 
 // decideSettings lets through the harmless settings and those that the user had, and holds the rest.
 func (g *Guard) decideSettings(t *tracked, wanted *content) (*content, error) {
@@ -73,7 +102,7 @@ func (g *Guard) decideSettings(t *tracked, wanted *content) (*content, error) {
 		}
 		replaced := filter(current, func(e gitconfig.Entry) bool { return keys[e.Key] && !kept[plain(e)] })
 		wanted = wanted.with(appendSettings(gitconfig.Without(wanted.Data, added), replaced))
-		t.Add, t.Drop, t.told = appendSettings(t.Add, added), appendSettings(t.Drop, replaced), false
+		t.Add, t.Drop, t.lastHeld, t.told = appendSettings(t.Add, added), appendSettings(t.Drop, replaced), added, false
 	}
 	t.Before, t.Wanted, t.Left = wanted, nil, wanted
 	return wanted, g.save(t)
@@ -116,7 +145,7 @@ func appendSettings(data []byte, entries []gitconfig.Entry) []byte {
 
 // announce tells the model, once, that its change is held.
 func (g *Guard) announce(t *tracked) {
-	if t.told || t.Wanted == nil && len(t.Add) == 0 {
+	if t.told || t.Wanted == nil && len(t.Add) == 0 || g.isPlan(t.Path) { // most plans are carried out before the run ends
 		return
 	}
 	t.told = true
@@ -124,9 +153,8 @@ func (g *Guard) announce(t *tracked) {
 	if t.kind == project {
 		text = fmt.Sprintf("Your change to %q is held, because a harness or editor would run it outside the sandbox. It stays until this run ends", t.Path)
 	} else if t.Wanted == nil {
-		entries, _ := gitconfig.Parse(t.Add)
 		var keys []string
-		for _, entry := range entries[max(len(entries)-5, 0):] {
+		for _, entry := range t.lastHeld[:min(len(t.lastHeld), 5)] {
 			keys = append(keys, entry.Key)
 		}
 		text = fmt.Sprintf("These git settings are held and not in %q, because they can make git run a program outside the sandbox: %q. "+

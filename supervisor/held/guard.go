@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -54,6 +55,7 @@ type Guard struct {
 	history      history
 	tracked      map[string]*tracked
 	writers      map[*writer]bool
+	staging      atomic.Int32 // how many stand-ins have not been judged yet
 	polling      bool
 	marked       bool
 	failure      error
@@ -62,11 +64,12 @@ type Guard struct {
 // tracked is a file of some kind that the run has touched. It is in the store while it is held.
 type tracked struct {
 	Item
-	kind   kind
-	users  *content          // the user's own last version, which may come back, as after `git stash pop`
-	own    []gitconfig.Entry // the user's settings that a run could not have made
-	told   bool
-	stored bool
+	kind     kind
+	users    *content          // the user's own last version, which may come back, as after `git stash pop`
+	own      []gitconfig.Entry // the user's settings that a run could not have made
+	lastHeld []gitconfig.Entry // the settings that its latest change tried to add
+	told     bool
+	stored   bool
 }
 
 // New prepares a Guard. It touches no file until the run does.
@@ -171,7 +174,11 @@ func (g *Guard) track(path string, kind kind) (*tracked, error) {
 	if t != nil && g.isBeingWritten(t) {
 		return t, nil
 	}
-	current, err := read(path)
+	current, origin, err := g.readWithOrigin(path)
+	users, wanted := current, (*content)(nil)
+	if origin != nil && kind == project { // the change becomes this run's too
+		users, wanted = origin.Before, current
+	}
 	switch {
 	case err != nil:
 		return nil, err
@@ -181,9 +188,9 @@ func (g *Guard) track(path string, kind kind) (*tracked, error) {
 		if t, err = g.add(path); err != nil {
 			return nil, err
 		}
-		t.Before, t.users = current, current
+		fallthrough
 	case !same(current, t.Left):
-		t.Before, t.users, t.Wanted = current, current, nil
+		t.Before, t.users, t.Wanted = users, users, wanted
 	}
 	t.Left, t.kind = current, max(kind, t.kind)
 	return t, nil

@@ -26,12 +26,16 @@ func harmlessGitNames(section string) string {
 	case "extensions":
 		return "objectformat refstorage worktreeconfig relativeworktrees preciousobjects"
 	case "user", "author", "committer":
-		return "name email useconfigonly"
+		return "name email useconfigonly signingkey"
+	case "gpg":
+		return "format"
+	case "blame":
+		return "ignorerevsfile markignoredlines markunblamablelines date"
 	case "remote":
 		return "fetch push mirror tagopt prune prunetags promisor partialclonefilter skipdefaultupdate skipfetchall " +
 			"followremotehead gh-resolved"
 	case "branch":
-		return "merge rebase description autosetupmerge autosetuprebase sort vscode-merge-base gh-merge-base"
+		return "merge rebase description autosetupmerge autosetuprebase sort vscode-merge-base gh-merge-base github-pr-owner-number"
 	case "submodule":
 		return "active branch ignore shallow recurse fetchrecursesubmodules fetchjobs"
 	case "pull":
@@ -45,7 +49,7 @@ func harmlessGitNames(section string) string {
 	case "rebase":
 		return "autostash autosquash updaterefs"
 	case "diff":
-		return "algorithm renames renamelimit context colormoved mnemonicprefix noprefix submodule"
+		return "algorithm renames renamelimit context colormoved mnemonicprefix noprefix submodule ignoresubmodules"
 	case "commit", "tag":
 		return "verbose cleanup gpgsign sort"
 	case "init":

@@ -120,7 +120,7 @@ func (m *move) addFolder(from, to string) error {
 	return walk(from, func(rest string, link bool) error {
 		kind := m.kindOf(to+rest, outside)
 		if link {
-			kind = max(kind, m.byRule(to+rest, (*rule).leadsThrough))
+			kind = m.kindOfLink(to+rest, kind)
 		}
 		return m.addFile(from+rest, to+rest, m.kindOfEntry(from+rest, link), kind)
 	})

@@ -18,7 +18,7 @@ const (
 	// The rest are git's, which the user may run at any moment: what is held never stands in their place.
 	hook
 	config
-	pointer   // a .git file
+	pointer   // a .git file, or a symlink in a git directory
 	commonDir // a linked worktree's way to its repository
 )
 
@@ -144,6 +144,10 @@ func (g *Guard) kindOf(path string, isGitDir func(string) bool) kind {
 		if isGitDir(filepath.Dir(path)) {
 			return config
 		}
+	case "git-rebase-todo", "strategy", "opts":
+		if g.isPlan(path) {
+			return project
+		}
 	}
 	if !strings.HasSuffix(path, ".sample") && inHooks(filepath.Dir(path), isGitDir) {
 		return hook
@@ -156,7 +160,21 @@ func (g *Guard) kindOfWay(path string) kind {
 	if inHooks(path, isGitDir) {
 		return hook
 	}
-	return max(g.kindOf(path, isGitDir), g.byRule(path, (*rule).leadsThrough))
+	return g.kindOfLink(path, g.kindOf(path, isGitDir))
+}
+
+// kindOfLink adds what a symlink could lead to, to the kind that a file at its path has.
+func (g *Guard) kindOfLink(path string, asFile kind) kind {
+	found := max(asFile, g.byRule(path, (*rule).leadsThrough))
+	if found == ordinary && g.inGitData(path) { // it could stand for a submodule's or a worktree's git directory
+		return pointer
+	}
+	return found
+}
+
+func (g *Guard) inGitData(path string) bool {
+	return strings.Contains(strings.ToLower(path), "/.git/") ||
+		slices.ContainsFunc(g.places.GitDirs, func(dir string) bool { return policy.Within(filepath.Dir(path), dir) })
 }
 
 // inHooks reports whether dir is, or lies in, the hooks folder of a git directory.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"os"
+	"path/filepath"
 	"strconv"
 	"time"
 
@@ -81,6 +82,12 @@ func (c call) openStaged(t *tracked) error {
 	}
 	unix.Close(c.Opened)
 	c.Opened = -1
+	// Git reads this one straight back, and only one content will do.
+	if t.kind == commonDir && c.Op == policy.OpCreate && isWorktreeData(filepath.Dir(t.Path)) {
+		if err := c.write(t.Path, &content{Data: []byte(usualCommonDir + "\n"), Mode: os.FileMode(c.Mode &^ uint32(c.Umask)).Perm()}); err != nil {
+			return err
+		}
+	}
 	if t.Left, err = read(t.Path); err != nil {
 		return err
 	}
@@ -109,6 +116,7 @@ func (c call) openStaged(t *tracked) error {
 		return err
 	}
 	c.writers[w] = true
+	c.staging.Add(1)
 	go c.await(w, waiter)
 	return nil
 }
@@ -128,12 +136,22 @@ func reopen(fd, flags int) (int, error) {
 
 func (g *Guard) await(w *writer, waiter int) {
 	defer unix.Close(waiter)
+	defer g.staging.Add(-1)
 	for errors.Is(unix.Flock(waiter, unix.LOCK_SH), unix.EINTR) {
 		continue
 	}
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
 	g.finish(w)
+}
+
+// BeforeExec makes sure that a program finds the files that were closed before it started.
+func (g *Guard) BeforeExec() {
+	if g.staging.Load() > 0 {
+		g.mutex.Lock()
+		defer g.mutex.Unlock()
+		g.finishStaged()
+	}
 }
 
 // finishStaged makes sure that a change never overtakes the close before it.

@@ -179,7 +179,13 @@ func (j *Journal) Adopt(hostPath string) {
 	}
 	defer j.book.log.unlock()
 	if found, err := lookAt(hostPath); err == nil && found.exists() {
-		maps.DeleteFunc(j.pending, func(id inode, file *unsealed) bool { return id == found.inode || file.path == hostPath })
+		maps.DeleteFunc(j.pending, func(id inode, file *unsealed) bool {
+			if file.path == hostPath && j.own.has(id) { // it stands in for a file that the run made
+				j.own.remove(id)
+				j.own.add(found.inode)
+			}
+			return id == found.inode || file.path == hostPath
+		})
 		j.memos.forget(found.inode)
 		_ = j.book.note(record{kind: kindAdopt, path: hostPath, at: found}) // as for kindAlive
 	}

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"hash/maphash"
+	"strings"
 
 	"ack-run/policy"
 )
@@ -53,12 +54,13 @@ func (t *tally) count(r *record, gitDirs []string, own bool) {
 			t.update(r.path, false, fate{changed: true})
 		}
 	case r.kind == kindMake:
+		t.discountDelete(r.step, r.path)
 		t.appear(r.path, r.revives == 0)
 	case r.kind == kindLink:
 		t.appear(r.newPath, true)
 	case r.kind == kindRemove:
 		t.update(r.path, own, fate{gone: true})
-		t.countDelete(r.step, own)
+		t.countDelete(r.step, own || isInstalled(r.path))
 	case r.kind == kindMove:
 		t.update(r.path, own, fate{gone: true})
 		if r.over.exists() {
@@ -121,4 +123,16 @@ func (t *tally) countDelete(step policy.Step, own bool) {
 	}
 	t.deletes[step]++
 	t.alarm = t.alarm || t.deletes[step] == ManyFiles
+}
+
+// discountDelete is for a file that is deleted only to be written anew, as git does in a checkout.
+func (t *tally) discountDelete(step policy.Step, path string) {
+	if count := t.deletes[step]; count > 0 && count < ManyFiles && t.fates[maphash.String(t.seed, path)].gone && !isInstalled(path) {
+		t.deletes[step]--
+	}
+}
+
+// isInstalled knows the folders that package managers empty and fill as a matter of course.
+func isInstalled(path string) bool {
+	return strings.Contains(path, "/node_modules/") || strings.Contains(path, "/site-packages/") || strings.Contains(path, "/__pycache__/")
 }
