@@ -2,6 +2,7 @@ package view
 
 import (
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,10 +19,26 @@ var toolSettings = []string{
 func (b *builder) showToolSettings() {
 	for _, name := range toolSettings {
 		path := b.places.Home + "/" + name
-		if b.exists(path) && !hasSecretLine(path) {
-			b.show(policy.MountReadOnly, path)
+		if !b.exists(path) || hasSecretLine(path) {
+			continue
 		}
+		if b.isAlone(path) { // so that `go env -w` and `pip config set` work
+			b.show(policy.MountCache, filepath.Dir(path))
+		}
+		b.show(policy.MountReadOnly, path)
 	}
+}
+
+// isAlone reports whether showing a settings file's whole folder would show no other settings.
+func (b *builder) isAlone(path string) bool {
+	dir, name := filepath.Split(path)
+	if filepath.Clean(dir) == b.places.Home {
+		return false
+	}
+	entries, err := os.ReadDir(dir)
+	return err == nil && !slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
+		return entry.Name() != "telemetry" && (entry.Name() != name || !entry.Type().IsRegular())
+	})
 }
 
 // hasSecretLine also says yes for a file that it cannot read through.

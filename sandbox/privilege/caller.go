@@ -20,6 +20,8 @@ type Caller struct {
 	Umask  int
 	Env    policy.Env // as it was before sudo
 	Sudo   bool       // an ordinary user came through sudo
+
+	Limits map[int]uint64 // the soft resource limits that sudo may have reset, by resource
 }
 
 // Identify finds the caller. It must run before Lower.
@@ -63,7 +65,7 @@ func (c *Caller) adopt(account *user.User) error {
 }
 
 // beforeSudo undoes sudo: the sudo process still has the caller's environment, and the process that
-// started it their groups and umask. Where either is gone, the user database stands in.
+// started it their groups, umask and limits. Where either is gone, the user database stands in.
 func beforeSudo(caller Caller) (Caller, error) {
 	ids := numbers(caller.Env["SUDO_UID"] + " " + caller.Env["SUDO_GID"])
 	if len(ids) != 2 {
@@ -76,7 +78,7 @@ func beforeSudo(caller Caller) (Caller, error) {
 	}
 	known := parent.isSudo() && invoker.belongsTo(ids[0])
 	if known {
-		caller.Groups, caller.Umask = invoker.groups, invoker.umask
+		caller.Groups, caller.Umask, caller.Limits = invoker.groups, invoker.umask, softLimits(invoker.pid)
 	} else if account, err := user.LookupId(strconv.Itoa(ids[0])); err == nil {
 		if err := caller.adopt(account); err != nil {
 			return Caller{}, err
@@ -115,11 +117,11 @@ func restore(original, current policy.Env) policy.Env {
 
 // process is what /proc/PID/status says. It is zero for one that is gone.
 type process struct {
-	name   string
-	parent int
-	uids   []int // real, effective, saved, file system
-	groups []int
-	umask  int
+	name        string
+	pid, parent int
+	uids        []int // real, effective, saved, file system
+	groups      []int
+	umask       int
 }
 
 func (p process) isSudo() bool {
@@ -132,6 +134,7 @@ func (p process) belongsTo(uid int) bool {
 
 func readProcess(pid int) (p process) {
 	status, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/status")
+	p.pid = pid
 	for line := range strings.Lines(string(status)) {
 		switch key, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), ":\t"); key {
 		case "Name":
