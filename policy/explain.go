@@ -92,6 +92,8 @@ func (j *Judge) refuseUnseen(op Op, file string) *Refusal {
 	switch {
 	case op != OpRead && isSystem(file):
 		return refuseSystem()
+	case op == OpRead && Within(file, j.plan.Places.Home+"/.ssh"):
+		return &Refusal{Rule: "the user's SSH folder is hidden", Fix: "--grant ssh-agent lets a run use the keys without reading them. " + j.flagFix(op, file)}
 	case op != OpRead && path.Dir(file) == path.Dir(j.plan.Places.Workspace):
 		return &Refusal{
 			Rule: "it would lie beside the workspace, where the user could not see it",

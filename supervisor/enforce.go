@@ -34,7 +34,7 @@ func (r *run) recordRefusals(next gate.Handler) gate.Handler {
 	return func(c *gate.Change) error {
 		access := accessOf(c) // before a handler redirects it
 		err := next(c)
-		if refusal, ok := errors.AsType[*policy.Refusal](err); ok {
+		if refusal, ok := errors.AsType[*policy.Refusal](err); ok && !access.IsOptional() {
 			r.refuse(c.Tid, access, refusal)
 		}
 		return err
@@ -102,6 +102,7 @@ func (r *run) judgeExec(call gate.Exec) *policy.Refusal {
 	}
 	refusal := r.judge.Exec(call.Exec)
 	if refusal == nil {
+		r.held.BeforeExec()
 		r.tracer.Judged(call.Tid, trace.Filename(call.Dirfd, call.Name), call.Exec)
 		if process.IsHarness && r.plan.Adapted {
 			undumpable.AfterExec(call.Tid, r.abort)

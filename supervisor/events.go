@@ -18,6 +18,14 @@ func (r *run) emit(event policy.Event) {
 		}
 		event.Time = time.Now()
 	}
+	for _, refusal := range r.unseen.Observe(event) {
+		r.publish(refusal)
+	}
+	r.publish(event)
+}
+
+// publish hands a complete event to all that follow the run.
+func (r *run) publish(event policy.Event) {
 	event.Incidental = r.notices.Observe(event) || event.Incidental
 	r.log.Append(event)
 	r.safety.countRefusal(event)

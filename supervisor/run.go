@@ -18,6 +18,7 @@ import (
 	"ack-run/supervisor/record"
 	"ack-run/supervisor/terminal"
 	"ack-run/supervisor/trace"
+	"ack-run/supervisor/unseen"
 )
 
 // run holds the parts of one run.
@@ -36,6 +37,7 @@ type run struct {
 	safety   safety
 	held     *held.Guard
 	notices  *notice.Queue
+	unseen   *unseen.Watcher
 	offences offences
 
 	mountPoints []string
@@ -115,6 +117,7 @@ func (r *run) prepare() (err error) {
 	if r.judge, err = policy.NewJudge(r.plan); err != nil {
 		return err
 	}
+	r.unseen = unseen.New(r.plan.Places.Home, r.judge, r.lacks)
 	if r.log, err = record.Create(r.plan, r.caller.Env); err != nil {
 		return err
 	}

@@ -1,0 +1,107 @@
+// Package unseen explains why a host file is missing from a run. Reads are never gated, and a file
+// that is not mounted causes no event of its own. So it goes by words: a command that fails, or a
+// harness's file tool, has named a path that the host has and the run has not. A path that a program
+// finds by itself is beyond it.
+package unseen
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"ack-run/policy"
+)
+
+const (
+	maxRunning = 4096 // past it, exits were lost
+	maxTold    = 64   // paths that one step is told about
+)
+
+// Watcher follows one run. It is safe for concurrent use.
+type Watcher struct {
+	home  string
+	judge *policy.Judge
+	lacks func(path string) bool
+
+	mu      sync.Mutex
+	running map[int]command
+	step    policy.Step
+	told    []string // the paths that step has been refused
+}
+
+type command struct {
+	args []string
+	dir  string
+}
+
+// New makes a Watcher. lacks reports whether the run has nothing at a path.
+func New(home string, judge *policy.Judge, lacks func(path string) bool) *Watcher {
+	return &Watcher{home: home, judge: judge, lacks: lacks, running: map[int]command{}}
+}
+
+// Observe takes each of the run's events, and returns the refusals that belong before it.
+func (w *Watcher) Observe(event policy.Event) []policy.Event {
+	if event.Type != policy.EventExec && event.Type != policy.EventExit && event.Type != policy.EventDeny {
+		return nil
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	switch {
+	case event.Type == policy.EventDeny:
+		w.isNews(event.Step, event.Path)
+	case event.Type == policy.EventExit:
+		ended, known := w.running[event.Pid]
+		if delete(w.running, event.Pid); known && *event.Status != 0 {
+			return w.explain(event, ended.dir, namesIn(ended.args, w.home))
+		}
+	case event.Step > 0 && !event.Incidental && len(event.Argv) > 1:
+		if len(w.running) >= maxRunning {
+			clear(w.running)
+		}
+		w.running[event.Pid] = command{event.Argv[1:], event.Dir}
+	}
+	return nil
+}
+
+// Call takes the label of a tool call that begins in dir, and returns its refusals.
+func (w *Watcher) Call(step policy.Step, label, dir string) []policy.Event {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.explain(policy.Event{Time: time.Now(), Step: step}, dir, readBy(label, w.home))
+}
+
+func (w *Watcher) explain(cause policy.Event, dir string, names []string) (refusals []policy.Event) {
+	for _, name := range names {
+		if !filepath.IsAbs(name) {
+			name = dir + "/" + name
+		}
+		if _, err := os.Stat(name); err != nil {
+			continue // most words, in one call
+		}
+		path, err := filepath.EvalSymlinks(name)
+		if err != nil {
+			continue
+		}
+		if refusal := w.judge.Unseen(path); refusal != nil && w.lacks(path) && w.isNews(cause.Step, path) {
+			event := refusal.Event()
+			event.Time, event.Step, event.Pid, event.Op, event.Path = cause.Time, cause.Step, cause.Pid, policy.OpRead, path
+			refusals = append(refusals, event)
+		}
+	}
+	return refusals
+}
+
+// isNews keeps a step from hearing of one path twice: from a command and from its shell, or after a refused write.
+func (w *Watcher) isNews(step policy.Step, path string) bool {
+	if step != w.step {
+		w.step, w.told = step, nil
+	}
+	related := func(told string) bool { return policy.Within(path, told) || policy.Within(told, path) }
+	if path == "" || slices.ContainsFunc(w.told, related) {
+		return false
+	}
+	w.told = append(w.told[max(len(w.told)-maxTold+1, 0):], path)
+	return true
+}
