@@ -20,7 +20,7 @@ nfpm_dir=$cache/nfpm-$nfpm_version
 vm_dir=$cache/vm-$(cksum <"$repo/scripts/build-vm-image" | cut -d" " -f1)
 
 # $cache/go exists only where the machine's own Go is missing or too old.
-PATH=$cache/go/bin:$golangci_lint_dir:$actionlint_dir:$PATH:/usr/sbin:/sbin
+PATH=$cache/go/bin:$golangci_lint_dir:$actionlint_dir:$nfpm_dir:$PATH:/usr/sbin:/sbin
 
 say() { printf '%s: %s\n' "${0##*/}" "$*" >&2; }
 

@@ -28,7 +28,8 @@ while (key := os.read(0, 1)) != b"q":
 raise SystemExit(3) # and leaves the terminal raw
 `
 
-// inTerminal runs a test twice, because sudo may or may not put a pty of its own in between.
+// inTerminal runs a test for each way to launch: sudo may or may not put a pty of its own in between,
+// and the service's supervisor is in another session.
 func inTerminal(t *testing.T, test func(*Fixture, Terminal)) {
 	t.Helper()
 	t.Parallel()
@@ -41,6 +42,13 @@ func inTerminal(t *testing.T, test func(*Fixture, Terminal)) {
 			test(f, f.Terminal())
 		})
 	}
+	t.Run("service", func(t *testing.T) {
+		t.Parallel()
+		f := New(t)
+		f.UseServiceForSudo()
+		f.Write("tui", tui)
+		test(f, f.Terminal())
+	})
 }
 
 func typeLaunch(terminal Terminal, script string) {

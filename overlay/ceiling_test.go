@@ -1,0 +1,24 @@
+package overlay
+
+import (
+	"fmt"
+	"testing"
+
+	"ack-run/policy"
+)
+
+func TestRootsHabitsCannotBeReplacedOrDisabled(t *testing.T) {
+	ceiling := Ceiling{Habits: []policy.HabitFile{{Name: "house", Path: "root's"}}, RequiredHabits: []string{"house", "built-in"}}
+	got := ceiling.forceHabits(policy.HabitSources{
+		Files:   []policy.HabitFile{{Name: "house", Path: "own"}, {Name: "built-in", Path: "own"}, {Name: "other", Path: "own"}},
+		Disable: []string{"house", "built-in", "third"},
+	})
+	want(t, fmt.Sprint(got.Files, got.Disable, got.Required), "[{other own []} {house root's []}] [third] [house built-in]")
+}
+
+func TestRootsEntriesStayInTheAccountsHome(t *testing.T) {
+	paths := policy.Paths{Allow: []string{"~/work", "./~"}, Deny: []string{"~/.ssh", "!~/.ssh/config", "~x"}}
+	want(t, fmt.Sprint(withAccountHome(paths, "/absent/a", "/absent/a")), fmt.Sprint(paths))
+	want(t, fmt.Sprint(withAccountHome(paths, "/absent/[a]", "/srv")),
+		`{[/absent/\[a\]/work ./~] [] [~/.ssh /absent/\[a\]/.ssh !/absent/\[a\]/.ssh/config ~x]}`)
+}
