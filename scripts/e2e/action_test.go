@@ -68,6 +68,7 @@ func TestActionLoadsNothingOfTheRequests(t *testing.T) {
 			"ACK_RUN_HARNESS=" + name, "ACK_RUN_PROMPT=A prompt on stdin.", "ACK_RUN_ARGS=" + strings.Join(args, "\r\n"), "/src/scripts/action/run",
 		}
 		Agent{model, f.Run(action...).OK()}.Heard(0, "no token").NeverHeard("of the request")
+		if i := strings.Index(model.Text(), "of the request"); i > 0 { f.T.Log(model.Text()[i-300:i+100]) } //DEBUG
 		f.expect("what the model heard", model.Text(), "Instructions of the base", "A prompt on stdin")
 		if ran := f.plantedRan(); ran != nil {
 			f.T.Errorf("the request's programs ran: %q", ran)

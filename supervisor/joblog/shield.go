@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -28,6 +29,9 @@ func Raise(env policy.Env) (*Shield, error) {
 	if err := errors.Join(dropTerminalInput(), s.divertOutputs()); err != nil {
 		s.Lower()
 		return nil, fmt.Errorf("keep commands out of the job's log: %w", err)
+	}
+	if stderr := s.saved[unix.Stderr]; stderr != nil {
+		_ = debug.SetCrashOutput(stderr, debug.CrashOptions{}) // no relay outlives a panic
 	}
 	return s, nil
 }
@@ -106,6 +110,7 @@ func (s *Shield) Lower() {
 		}
 	}
 	s.relays.Wait()
+	_ = debug.SetCrashOutput(nil, debug.CrashOptions{})
 	for _, destination := range s.saved {
 		destination.Close()
 	}
