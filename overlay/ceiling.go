@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"ack-run/overlay/habits"
 	"ack-run/overlay/source"
 	"ack-run/policy"
 )
@@ -36,7 +37,9 @@ func (c Ceiling) impose(plan *policy.Plan, composition *Composition) error {
 	}
 	plan.Strict, plan.Journal = plan.Strict || c.Strict, c.Journal
 	plan.Habits = c.forceHabits(plan.Habits)
-	return nil
+	warnings, err := habits.Check(plan.Habits)
+	plan.Warnings = append(plan.Warnings, warnings...)
+	return err
 }
 
 // permit takes a listed name only from root's own files, since anyone can give a persona any name.
@@ -71,16 +74,11 @@ func isRoots(file source.File) bool {
 	return resolved == file.Real && checkOnlyRootWrites(resolved) == nil
 }
 
-func (c Ceiling) forceHabits(habits policy.HabitSources) policy.HabitSources {
-	if len(c.RequiredHabits) == 0 {
-		return habits
-	}
-	required := func(name string) bool { return slices.Contains(c.RequiredHabits, name) }
-	others := slices.DeleteFunc(slices.Clone(habits.Files), func(file policy.HabitFile) bool { return required(file.Name) })
-	habits.Files = append(others, c.Habits...)
-	habits.Disable = slices.DeleteFunc(slices.Clone(habits.Disable), required)
-	habits.Required = c.RequiredHabits
-	return habits
+func (c Ceiling) forceHabits(given policy.HabitSources) policy.HabitSources {
+	given.Required = c.RequiredHabits
+	others := slices.DeleteFunc(slices.Clone(given.Files), func(file policy.HabitFile) bool { return habits.IsRequired(given, file.Name) })
+	given.Files = append(others, c.Habits...)
+	return given
 }
 
 func startsAtHome(entry string) bool {

@@ -136,13 +136,14 @@ func TestVariables(t *testing.T) {
 }
 
 func TestHabitFiles(t *testing.T) {
+	const head = "---\nwhen: {run: x}\n---\n"
 	f := newFixture(t, files{
-		"~/.personas/p/AGENTS.md": "", "~/.personas/p/habits/a.md": "own a\r\n", "~/.personas/.shared/habits/b.md": "home b",
+		"~/.personas/p/AGENTS.md": "", "~/.personas/p/habits/a.md": "\ufeff" + head + "own a\r\n", "~/.personas/.shared/habits/b.md": head + "home b",
 		".personas/.shared/habits/a.md": "shared a", ".personas/.shared/habits/README.md": "no habit",
 	})
 	var got []string
 	for _, habit := range f.prepare("p", Request{}).Habits.Files {
-		got = append(got, habit.Name+"="+string(habit.Data))
+		got = append(got, habit.Name+"="+strings.TrimPrefix(string(habit.Data), head))
 	}
 	want(t, strings.Join(got, ","), "b=home b,a=own a\n")
 }

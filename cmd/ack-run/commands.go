@@ -23,6 +23,7 @@ func commands() []command {
 		{name: "log", args: "[RUN] [--all] [--json] [--follow] [--verify]", summary: "Show what a run did, event by event", run: runLog},
 		{name: "report", args: "[RUN] [--html FILE | --github]", summary: "Sum a run up by step", run: runReport},
 		{name: "learn", args: "[RUN]", summary: "Print the tightest policy that allows what a run did", run: runLearn},
+		{name: "habits", args: "[list | show NAME | snooze NAME | replay [RUN]]", summary: "List, snooze and try out habits", run: runHabits},
 		{name: "accept", args: "[RUN] [--list | --discard] [PATH...]", summary: "Make the changes that a run held back", run: runAccept},
 		{name: "recover", summary: "Put back the files that a killed run left swapped or held", run: runRecover},
 		{name: "guard", args: "log|stop [NAME...]", summary: "Log or stop harnesses that start outside ack-run; for systemd", run: runGuard},

@@ -75,7 +75,7 @@ func (h habitsCall) sources(run record.Run) (policy.HabitSources, error) {
 		return policy.HabitSources{}, err
 	}
 	warnAll(composition.Warnings)
-	return composition.Habits, nil
+	return h.site.Habits(composition)
 }
 
 func (h habitsCall) load() (given policy.HabitSources, set *habit.Set, err error) {
@@ -111,7 +111,9 @@ func (h habitsCall) list(string) error {
 	printRow(table, "HABIT", "MODE", "STATE", "FROM", "FIRES ON")
 	for _, found := range set.Habits {
 		state, from := "on", found.Path
-		if habits.IsDisabled(given, found.Name) {
+		if found.Required {
+			state = "required"
+		} else if habits.IsDisabled(given, found.Name) {
 			state = "disabled"
 		} else if until, snoozed := habits.SnoozesOf(h.site.Places).Until(found.Name); snoozed {
 			state = "snoozed until " + shownTime(until)
@@ -148,6 +150,9 @@ func (h habitsCall) snooze(name string) error {
 	found, err := h.find(name)
 	if err != nil {
 		return err
+	}
+	if found.Required && !h.wake {
+		return withHint(fmt.Errorf("root's policy requires the habit %s", found.Name), "ask whoever keeps "+overlay.RootConfig)
 	}
 	snoozes, until := habits.SnoozesOf(h.site.Places), time.Now().Add(h.length)
 	if h.wake {

@@ -20,7 +20,7 @@ func Suggest(name string, known []string) string {
 func suggestKey(key string, fields []Field) string {
 	for _, field := range fields {
 		inner := field.Type
-		if inner.Kind() == reflect.Pointer {
+		if inner.Kind() == reflect.Pointer || inner.Implements(reflect.TypeFor[Several]()) {
 			inner = inner.Elem()
 		}
 		if inner.Kind() != reflect.Struct {

@@ -20,7 +20,7 @@ func Load(given policy.HabitSources) (*habit.Set, error) {
 		if err != nil {
 			return nil, shift(err, file)
 		}
-		source := habit.Source{HabitFile: file, Spec: spec, Prompt: prompt}
+		source := habit.Source{HabitFile: file, Spec: spec, Prompt: prompt, Required: IsRequired(given, file.Name)}
 		sources = slices.DeleteFunc(sources, func(earlier habit.Source) bool {
 			return earlier.IsHabit() && source.IsHabit() && strings.EqualFold(earlier.Name, file.Name)
 		})
@@ -60,9 +60,16 @@ func place(mistake *habit.Mistake, source habit.Source) error {
 	return shift(doc.Place(&mistake.HintError, mistake.Keys...), source.HabitFile)
 }
 
+func has(names []string, name string) bool {
+	return slices.ContainsFunc(names, func(listed string) bool { return strings.EqualFold(listed, name) })
+}
+
+// IsRequired reports whether root's policy keeps a habit from being disabled, replaced or snoozed.
+func IsRequired(given policy.HabitSources, name string) bool { return has(given.Required, name) }
+
 // IsDisabled reports whether the persona has turned a habit off.
 func IsDisabled(given policy.HabitSources, name string) bool {
-	return slices.ContainsFunc(given.Disable, func(disabled string) bool { return strings.EqualFold(disabled, name) || disabled == "*" })
+	return (has(given.Disable, name) || has(given.Disable, "*")) && !IsRequired(given, name)
 }
 
 // Enabled is Load without the habits that the persona has turned off.
@@ -80,14 +87,19 @@ func Check(given policy.HabitSources) (warnings []string, err error) {
 	for _, file := range given.Files {
 		names = append(names, file.Name)
 	}
-	if len(given.Disable) > 0 {
+	if len(given.Disable)+len(given.Required) > 0 {
 		for _, file := range habit.Builtin() {
 			names = append(names, file.Name)
 		}
 	}
 	for _, name := range given.Disable {
-		if !slices.ContainsFunc(names, func(known string) bool { return strings.EqualFold(known, name) }) {
+		if !has(names, name) {
 			warnings = append(warnings, fmt.Sprintf("habits.disable names %.80q, which is no habit%s", name, policy.DidYouMean(name, names)))
+		}
+	}
+	for _, name := range given.Required {
+		if !has(names[1:], name) {
+			return nil, fmt.Errorf("root's policy requires the habit %.80q, and there is none%s", name, policy.DidYouMean(name, names))
 		}
 	}
 	if len(given.Files) > 0 {

@@ -38,7 +38,7 @@ func TestMistakesNameFileLineAndFix(t *testing.T) {
 		{"---\nwhen: {run: x}\n---\none\n{{.Go}} {{ comand }}", 5, `"comand"`, `"command"`},
 		{"---\nlists:\n  test: [x]\n---\n", 3, "no habit uses", `"tests"`},
 		{"---\nlists:\n  tests:\n    - ok\n    - a > b\n---\n", 5, "belongs to the shell", "one command"},
-		{"---\nlists:\n  tests: $tests\n---\n", 3, "levels", "holds itself"},
+		{"---\nlists:\n  tests: $tests\n---\n", 3, "holds itself", "only what you add"},
 	} {
 		_, err := Check(policy.HabitSources{Files: []policy.HabitFile{file("mine", c.text)}})
 		placed, ok := errors.AsType[*document.Error](err)
@@ -60,6 +60,18 @@ func TestPersonaReplacesDisablesAndExtends(t *testing.T) {
 	warnings, err := Check(policy.HabitSources{Disable: []string{"step-back", "stepback"}})
 	if err != nil || len(warnings) != 1 || !strings.Contains(warnings[0], `did you mean "step-back"`) {
 		t.Errorf("got %q, %v", warnings, err)
+	}
+}
+
+func TestPersonaCannotWeakenARequiredHabit(t *testing.T) {
+	given := policy.HabitSources{
+		Disable: []string{"*"}, Required: []string{"test-before-commit"},
+		Files: []policy.HabitFile{file("mine", "---\nlists: {tests: ls, tools: bash}\n---\n")},
+	}
+	newPlay(t, given).run("edit a.go", "ls", "git commit").wantFired("3 test-before-commit pause")
+	given.Required = []string{"test-before-comit"}
+	if _, err := Check(given); err == nil || !strings.Contains(err.Error(), "did you mean") {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -52,6 +52,9 @@ func (c Call) name() string { return path.Base(c.Program) }
 // stem is a program's name without what varies between installations: "python3.12" is "python",
 // and "npm-cli.js" is "npm".
 func stem(name string) string {
+	if name != "nodejs" && strings.IndexByte(name, '.') < 0 && (name == "" || name[len(name)-1] > '9') {
+		return name // as most are
+	}
 	for _, suffix := range [...]string{"-cli.js", ".js", ".cjs", ".mjs", ".py", ".rb", ".pl", ".sh"} {
 		if short, ok := strings.CutSuffix(name, suffix); ok && short != "" {
 			return short

@@ -29,7 +29,8 @@ const toolsList = "tools"
 type Source struct {
 	policy.HabitFile
 	Spec
-	Prompt string
+	Prompt   string
+	Required bool // by root, so that a persona's lists have no say in it
 }
 
 // IsHabit is false for a file that only adds to lists.
@@ -64,6 +65,7 @@ type compiler struct {
 	sources  []Source
 	source   int
 	patterns int
+	strict   bool // only the built-in lists and root's count
 	mistake  *Mistake
 	commands map[string]*commands // by their entries, since many patterns name the same list
 	used     map[string]bool      // lists, by name
@@ -90,11 +92,11 @@ func Compile(sources []Source) (*Set, error) {
 			c.fail(place{}, "join some, or remove some", "there are more than %d habit files", maxHabits)
 			break
 		}
-		if source.IsHabit() {
+		if c.strict = source.Required; source.IsHabit() {
 			set.Habits = append(set.Habits, c.habit(source))
 		}
 	}
-	if c.isList(toolsList) {
+	if c.strict = slices.ContainsFunc(sources, func(s Source) bool { return s.Required }); c.isList(toolsList) {
 		set.tools = *c.commandsOf(place{}, List[string]{"$" + toolsList})
 	}
 	c.checkListsAreUsed()

@@ -3,16 +3,15 @@ package habit
 import (
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"ack-run/policy"
 	"ack-run/policy/command"
 )
 
-const (
-	maxEntries   = 2000 // of one pattern, with its lists written out
-	maxListDepth = 8
-)
+// maxEntries bounds one pattern, with its lists written out.
+const maxEntries = 2000
 
 // entry is one command or file pattern.
 type entry struct {
@@ -27,17 +26,19 @@ func (c *compiler) isList(name string) bool {
 // each visits the entries of a pattern, with those of "$name" in its place. An error from visit is a mistake in that entry.
 func (c *compiler) each(at place, texts []string, fix string, visit func(entry) error) {
 	using, left, positive := c.source, maxEntries, false
-	var walk func(at place, texts []string, negated bool, depth int)
-	walk = func(at place, texts []string, negated bool, depth int) {
+	var walk func(at place, texts []string, negated bool, within []string)
+	walk = func(at place, texts []string, negated bool, within []string) {
 		for i := 0; i < len(texts) && c.mistake == nil; i++ {
 			text, exception := strings.CutPrefix(strings.TrimSpace(texts[i]), "!")
 			name, isList := strings.CutPrefix(text, "$")
 			switch left--; {
-			case left < 0 || depth > maxListDepth:
-				c.fail(at.index(i), "see that no list holds itself", "lists come to more than %d entries, or %d levels", maxEntries, maxListDepth)
+			case left < 0:
+				c.fail(at.index(i), "use wildcards", "the lists come to more than %d entries", maxEntries)
+			case isList && slices.Contains(within, name):
+				c.fail(at.index(i), "name only what you add, as the other entries stay", "the list %q holds itself", name)
 			case negated && exception: // the exceptions of a list that is itself left out
 			case isList:
-				c.eachPartOf(at.index(i), name, func(part []string) { walk(place{"lists", name}, part, negated || exception, depth+1) })
+				c.eachPartOf(at.index(i), name, func(part []string) { walk(place{"lists", name}, part, negated || exception, append(within, name)) })
 			default:
 				positive = positive || !negated && !exception
 				if err := visit(entry{text, negated || exception}); err != nil {
@@ -46,7 +47,7 @@ func (c *compiler) each(at place, texts []string, fix string, visit func(entry) 
 			}
 		}
 	}
-	walk(at, texts, false, 0)
+	walk(at, texts, false, nil)
 	if c.source = using; !positive {
 		c.fail(at, `add what it should match; "*" is anything`, "it has only exceptions, so it matches nothing")
 	}
@@ -60,7 +61,9 @@ func (c *compiler) eachPartOf(at place, name string, visit func([]string)) {
 	c.used[name] = true
 	using := c.source
 	for c.source = range c.sources {
-		visit(c.sources[c.source].Lists[name])
+		if source := &c.sources[c.source]; !c.strict || source.Required || strings.HasPrefix(source.Path, BuiltinFolder) {
+			visit(source.Lists[name])
+		}
 	}
 	c.source = using
 }
@@ -96,7 +99,7 @@ func suggest(name string, known []string) string {
 type commands struct{ rules, exceptions command.Set }
 
 func (c *compiler) commandsOf(at place, texts []string) *commands {
-	key := strings.Join(texts, "\x00")
+	key := strconv.FormatBool(c.strict) + strings.Join(texts, "\x00")
 	if texts == nil || c.commands[key] != nil {
 		return c.commands[key]
 	}

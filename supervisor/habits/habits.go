@@ -93,7 +93,7 @@ func (c *Coach) act(cues []*habit.Cue, fired func()) {
 
 func (c *Coach) awake(cues []*habit.Cue) (awake []*habit.Cue) {
 	for _, cue := range cues {
-		if _, snoozed := c.snoozes.Until(cue.Name); !snoozed {
+		if _, snoozed := c.snoozes.Until(cue.Name); !snoozed || cue.Required {
 			awake = append(awake, cue)
 		}
 	}
