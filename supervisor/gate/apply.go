@@ -11,6 +11,10 @@ import (
 // Apply is the last Handler: it makes the change. It never follows a symlink, since an absolute one
 // would lead into the host's tree.
 func Apply(c *Change) error {
+	// Handlers have asked who the caller is. Of one that was killed meanwhile, they may have heard wrong.
+	if c.listener != 0 && !c.listener.waiting(c.call) {
+		return unix.ESRCH
+	}
 	at, to := &c.At, &c.To
 	// The kernel protects only the mount points of the namespace that the calling thread is in.
 	if (c.Op == policy.OpDelete || c.Op == policy.OpRename) && (at.mounted || to.mounted) {

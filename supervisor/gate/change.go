@@ -45,6 +45,9 @@ type Change struct {
 	Opened int
 
 	touch func(path string) error // makes an OpTouch or sets an ACL, on the magic link of a held descriptor
+
+	listener listener // with call, whom the change is for; zero for one that a handler has made up
+	call     uint64
 }
 
 // Handler decides on a Change, and makes it by passing it on toward Apply. A unix.Errno in its error

@@ -116,7 +116,7 @@ func (g *Gate) work() error {
 func (g *Gate) serve(t *thread, call *notification) bool {
 	d := decoder{thread: t, args: call.args}
 	r := d.decode(call.number)
-	r.Tid, r.Opened = t.tid, -1
+	r.Tid, r.Opened, r.listener, r.call = t.tid, -1, g.listener, call.id
 	err := d.err
 	if err == nil {
 		err = g.change(t, call.id, &r)
