@@ -71,6 +71,7 @@ func (p *initProcess) start() error {
 		{"open the terminal", p.openTerminal}, // in the run's own /dev/pts, as the caller
 		{"wait for the supervisor", p.awaitLaunch},
 		{"enter the working folder", func() error { return os.Chdir(p.Command.Dir) }},
+		{"restore the caller's limits", func() error { return p.Caller.RestoreLimits() }},
 		// From here on only this thread is confined; the harness inherits from it.
 		{"apply Landlock", p.applyLandlock},
 		{"apply seccomp", p.applySeccomp}, // last, so that the gate need not serve the set-up

@@ -117,7 +117,7 @@ func (r *run) prepare() (err error) {
 	if r.judge, err = policy.NewJudge(r.plan); err != nil {
 		return err
 	}
-	r.unseen = unseen.New(r.plan.Places.Home, r.judge, r.lacks)
+	r.unseen = unseen.New(r.plan.Places.Home, r.judge, r.box.Open)
 	if r.log, err = record.Create(r.plan, r.caller.Env); err != nil {
 		return err
 	}

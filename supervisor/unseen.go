@@ -1,23 +1,9 @@
 package supervisor
 
 import (
-	"errors"
-	"io/fs"
-
-	"golang.org/x/sys/unix"
-
 	"ack-run/policy"
 	"ack-run/supervisor/notice"
 )
-
-// lacks reports whether the run has nothing at a path.
-func (r *run) lacks(path string) bool {
-	file, err := r.box.Open(path, unix.O_PATH|unix.O_NOFOLLOW, 0)
-	if err == nil {
-		file.Close()
-	}
-	return errors.Is(err, fs.ErrNotExist)
-}
 
 // toolCalls explains a file tool's failure, which no process's exit shows.
 type toolCalls struct {

@@ -53,6 +53,7 @@ func Build(plan *policy.Plan) error {
 	b.configureGit()
 	b.configureNpm()
 	b.keepPathInLoginShells()
+	b.addAccount()
 	b.hideState()
 	if err := b.closeRunner(); err != nil {
 		return err

@@ -202,7 +202,11 @@ func (b *builder) overlayOf(lower string) (mount int, err error) {
 }
 
 // seal makes the skeleton read-only, now that all mount points exist.
+// To anyone but uid 0, /dev is closed by its mode, and `touch /dev/null` needs it writable.
 func (b *builder) seal() error {
+	if b.UID != 0 {
+		return makeReadOnly(b.root)
+	}
 	dev, err := OpenIn(b.root, "/dev", unix.O_PATH, 0)
 	if err != nil {
 		return err

@@ -2,14 +2,20 @@
 // that is not mounted causes no event of its own. So it goes by words: a command that fails, or a
 // harness's file tool, has named a path that the host has and the run has not. A path that a program
 // finds by itself is beyond it.
+//
+// It also explains the one other refusal that only an exit shows: that of a 32-bit program.
 package unseen
 
 import (
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"sync"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"ack-run/policy"
 )
@@ -23,7 +29,7 @@ const (
 type Watcher struct {
 	home  string
 	judge *policy.Judge
-	lacks func(path string) bool
+	open  Opener
 
 	mu      sync.Mutex
 	running map[int]command
@@ -31,14 +37,18 @@ type Watcher struct {
 	told    []string // the paths that step has been refused
 }
 
+// Opener opens a path inside the run, following no symlink.
+type Opener func(path string, flags int, mode fs.FileMode) (*os.File, error)
+
 type command struct {
+	path string
 	args []string
 	dir  string
 }
 
-// New makes a Watcher. lacks reports whether the run has nothing at a path.
-func New(home string, judge *policy.Judge, lacks func(path string) bool) *Watcher {
-	return &Watcher{home: home, judge: judge, lacks: lacks, running: map[int]command{}}
+// New makes a Watcher.
+func New(home string, judge *policy.Judge, open Opener) *Watcher {
+	return &Watcher{home: home, judge: judge, open: open, running: map[int]command{}}
 }
 
 // Observe takes each of the run's events, and returns the refusals that belong before it.
@@ -53,14 +63,17 @@ func (w *Watcher) Observe(event policy.Event) []policy.Event {
 		w.isNews(event.Step, event.Path)
 	case event.Type == policy.EventExit:
 		ended, known := w.running[event.Pid]
-		if delete(w.running, event.Pid); known && *event.Status != 0 {
-			return w.explain(event, ended.dir, namesIn(ended.args, w.home))
+		if delete(w.running, event.Pid); !known || *event.Status == 0 {
+			return nil
+		} else if *event.Status == killedByFilter && w.is32Bit(ended.path) {
+			return []policy.Event{refuse32Bit(event, ended.path)}
 		}
-	case event.Step > 0 && !event.Incidental && len(event.Argv) > 1:
+		return w.explain(event, ended.dir, namesIn(ended.args, w.home))
+	case event.Step > 0 && !event.Incidental && len(event.Argv) > 0:
 		if len(w.running) >= maxRunning {
 			clear(w.running)
 		}
-		w.running[event.Pid] = command{event.Argv[1:], event.Dir}
+		w.running[event.Pid] = command{event.Path, event.Argv[1:], event.Dir}
 	}
 	return nil
 }
@@ -91,6 +104,14 @@ func (w *Watcher) explain(cause policy.Event, dir string, names []string) (refus
 		}
 	}
 	return refusals
+}
+
+func (w *Watcher) lacks(path string) bool {
+	file, err := w.open(path, unix.O_PATH|unix.O_NOFOLLOW, 0)
+	if err == nil {
+		file.Close()
+	}
+	return errors.Is(err, fs.ErrNotExist)
 }
 
 // isNews keeps a step from hearing of one path twice: from a command and from its shell, or after a refused write.

@@ -38,6 +38,9 @@ func rules() []rule {
 			rule{[]string{"open"}, seccomp.ActNotify, hasFlag(1, flag)},
 			rule{[]string{"openat"}, seccomp.ActNotify, hasFlag(2, flag)})
 	}
+	for _, request := range ungatedChanges() {
+		all = append(all, rule{[]string{"ioctl"}, fail(unix.EPERM), isInt(1, request)})
+	}
 	// Other families reach past the network namespace (vsock) or only add kernel surface.
 	for family := range uint64(unix.AF_NETLINK) {
 		if family != unix.AF_UNIX && family != unix.AF_INET && family != unix.AF_INET6 {
@@ -64,6 +67,17 @@ func gated() []rule {
 	}
 }
 
+// ungatedChanges are the ioctls that make, delete or freeze files through a read-only descriptor.
+func ungatedChanges() []uint64 {
+	return []uint64{
+		0x50009401, 0x50009417, // BTRFS_IOC_SNAP_CREATE and _V2
+		0x5000940e, 0x50009418, // BTRFS_IOC_SUBVOL_CREATE and _V2
+		0x5000940f, 0x5000943f, // BTRFS_IOC_SNAP_DESTROY and _V2
+		0x4008941a, // BTRFS_IOC_SUBVOL_SETFLAGS
+		unix.FS_IOC_ENABLE_VERITY,
+	}
+}
+
 func refused() []rule {
 	return []rule{
 		// ENOSYS makes libraries fall back to a call that the filter can read.
@@ -86,5 +100,6 @@ func refused() []rule {
 
 		{[]string{"ioctl"}, fail(unix.EPERM), isInt(1, unix.TIOCSTI)},
 		{[]string{"ioctl"}, fail(unix.EPERM), isInt(1, unix.TIOCLINUX)},
+		{[]string{"ioctl"}, fail(unix.EPERM), masked(1, 0xff00, 0xbc00)}, // all of bcachefs's own, for the sake of its subvolumes
 	}
 }
