@@ -107,7 +107,7 @@ func (r *run) judgeExec(call gate.Exec) *policy.Refusal {
 		if process.IsHarness && r.plan.Adapted {
 			undumpable.AfterExec(call.Tid, r.abort)
 		}
-		return nil
+		return r.habits.Judge(&call, process)
 	}
 	event := refusal.Event()
 	event.Pid, event.Argv, event.Dir = call.Tid, call.Argv, call.Dir

@@ -12,7 +12,7 @@ func (r *run) emit(event policy.Event) {
 		if event.Pid != 0 {
 			// This also has the tracer emit what came before, which keeps the log in order.
 			if process, known := r.tracer.Process(event.Pid); known {
-				event.Pid, event.Step = process.Pid, max(event.Step, process.Step)
+				event.Pid, event.Ppid, event.Step = process.Pid, process.Ppid, max(event.Step, process.Step)
 				event.Incidental = process.IsHarness && r.isOwnTraffic(event)
 			}
 		}
@@ -26,11 +26,15 @@ func (r *run) emit(event policy.Event) {
 
 // publish hands a complete event to all that follow the run.
 func (r *run) publish(event policy.Event) {
-	event.Incidental = r.notices.Observe(event) || event.Incidental
+	cues := r.habits.Observe(&event)
+	if event.Habit == "" { // the model need not hear what a habit's check was refused
+		event.Incidental = r.notices.Observe(event) || event.Incidental
+	}
 	r.log.Append(event)
 	r.safety.countRefusal(event)
 	r.countOffence(event)
 	r.explainKill(event)
+	r.habits.Act(cues)
 }
 
 // isHarness reports whether a thread belongs to the harness's own process.

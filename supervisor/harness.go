@@ -45,7 +45,7 @@ func (r *run) serveHarness() error {
 	if err != nil {
 		return err
 	}
-	r.later(notice.Serve(notice.Config{Listener: listener, Queue: r.notices, Steps: toolCalls{r.tracer, r}, Kinship: r.kinship}).Close)
+	r.later(notice.Serve(notice.Config{Listener: listener, Queue: r.notices, Steps: toolCalls{r.tracer, r}, Kinship: r.kinship, AtMoment: r.habits.AtMoment}).Close)
 	return nil
 }
 

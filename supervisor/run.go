@@ -13,6 +13,7 @@ import (
 	"ack-run/sandbox/privilege"
 	"ack-run/supervisor/egress"
 	"ack-run/supervisor/gate"
+	"ack-run/supervisor/habits"
 	"ack-run/supervisor/held"
 	"ack-run/supervisor/notice"
 	"ack-run/supervisor/record"
@@ -37,6 +38,7 @@ type run struct {
 	safety   safety
 	held     *held.Guard
 	notices  *notice.Queue
+	habits   *habits.Coach
 	unseen   *unseen.Watcher
 	offences offences
 
@@ -72,6 +74,7 @@ func (r *run) start() error {
 		r.findTerminal,
 		r.startSandbox, // early, as init takes a while to start
 		r.prepareHarness,
+		r.startHabits,
 		r.prepare,
 		r.prepareNetwork,
 		r.build, // init builds the file system during the next steps

@@ -1,0 +1,26 @@
+package supervisor
+
+import (
+	"errors"
+	"time"
+
+	"ack-run/policy"
+	"ack-run/sandbox"
+	"ack-run/supervisor/habits"
+)
+
+// startHabits comes before the first event.
+func (r *run) startHabits() error {
+	r.habits = habits.New(habits.Config{
+		Plan: &r.plan, Errand: r.errand, Ended: sandbox.ErrRunEnded, Emit: r.emit, Tell: r.notices.Tell, Warn: r.sayDuringRun,
+	})
+	r.later(r.habits.Close)
+	return nil
+}
+
+func (r *run) errand(command policy.Command, limit time.Duration) (status int, output string, err error) {
+	if r.judge.DeniesBash() {
+		return 0, "", errors.New("the tool bash is denied")
+	}
+	return r.box.Errand(command, limit)
+}
