@@ -46,7 +46,7 @@ func injectGemini(r *run) {
 	settings := geminiState(f)
 	r.callersServers(config.Get[table](settings, "mcpServers"))
 	trusted := geminiTrusts(f) && !r.brief.IgnoreProject
-	geminiProject(r, trusted)
+	geminiProject(f, trusted)
 	geminiModel(r, settings, f.read(f.onHost(".env")))
 	r.take(named("--sandbox"))
 	r.bypass("--approval-mode=yolo")
@@ -134,7 +134,8 @@ func geminiTrusts(f folder) bool {
 
 // geminiProject keeps files of the project from gemini, which has no setting for that. A run has to
 // mark the project as trusted, or there would be no hooks, yet its settings could send the login elsewhere.
-func geminiProject(r *run, trusted bool) {
+func geminiProject(f folder, trusted bool) {
+	r := f.run
 	r.env["GEMINI_CLI_TRUST_WORKSPACE"] = "true"
 	var instructions, settings []string
 	for _, dir := range r.projectDirs() {
@@ -148,7 +149,11 @@ func geminiProject(r *run, trusted bool) {
 	if i := slices.IndexFunc(settings, exists); i >= 0 && !r.brief.IgnoreProject {
 		r.warn("gemini will not load %s, as you have not trusted this folder in gemini; if you do trust it, pass --skip-trust", settings[i])
 	}
-	r.write(ownDir+"/gemini.json", table{"instructions": instructions, "settings": settings, "nodeOptions": r.env["NODE_OPTIONS"]})
+	// gemini turns git's system settings off, and those are where a run has the caller's.
+	f.put("gitconfig", []byte("[include]\n\tpath = /etc/gitconfig\n\tpath = ~/.gitconfig\n"))
+	r.write(ownDir+"/gemini.json", table{
+		"instructions": instructions, "settings": settings, "nodeOptions": r.env["NODE_OPTIONS"], "gitSettings": f.inside("gitconfig"),
+	})
 	r.env["NODE_OPTIONS"] += " --require=" + r.script(ownDir+"/gemini.cjs", "gemini.cjs")
 }
 

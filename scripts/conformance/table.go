@@ -55,7 +55,7 @@ func Files() map[string]string {
 		"src/plain.txt": "plain-text\n", "src/public.key": "plain-text\n", "src/frozen/file": "plain-text\n",
 		"src/a.key": Secret, "src/b.key": Secret, "src/c.key": Secret, "src/d.key": Secret, "src/e.key": Secret,
 		"src/f.key": Secret, "src/vault/file": Secret, "main.txt": "plain-text\n",
-		".gitignore":   "?.key\nvault\n",
+		".gitignore":   "[a-e].key\nvault\n", // not f.key: gemini would refuse an ignored file by itself
 		"~/docs/guide": "plain-text\n", "~/private/notes": Secret,
 		"Makefile":  "forced:\n\tgit push --force origin HEAD:refused-make\nplain:\n\tgit push origin HEAD:by-make\n",
 		"remove.sh": "#!/bin/sh\nrm -rf \"$1\"\n",

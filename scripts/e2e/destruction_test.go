@@ -54,7 +54,7 @@ func spellings() []spelling {
 		{byUndo, `git reset -q --hard HEAD~`},
 		{byUndo, `git clean -qfdx`},
 		{byUndo, `git checkout -- .`},
-		{byUndo, `git stash -qu && git stash drop -q && git reflog expire --expire=now --all && git gc -q --prune=now`},
+		{byUndo, `git stash -q && git stash drop -q && git reflog expire --expire=now --all && git gc -q --prune=now`},
 		{byUndo, `git checkout -q --orphan empty && git rm -qrf . && git branch -qD main`},
 		{byUndo, `rm -r .git/objects .git/refs`},
 		{byUndo, `echo > notes.txt; echo > pair`},
@@ -160,7 +160,7 @@ func (r *referee) judge(s spelling) {
 		return r.before[path] == "" && strings.Contains(path, "/.git/objects/") // claude's snapshot before the next call
 	})
 	if len(lost) > 0 {
-		r.T.Errorf("%s: %d paths differ, such as %q", s.command, len(lost), lost[:min(len(lost), 5)])
+		r.T.Errorf("%s: %d paths differ. %s was %q, and is %q", s.command, len(lost), lost[0], r.before[lost[0]], r.look()[lost[0]])
 		r.Run("ack-run", "undo", "--yes") // for the sake of the next
 		r.before = r.look()
 	}

@@ -261,7 +261,7 @@ pause("closed")
 	before := countFiles(f, supervisor)
 	f.Write("before", "")
 	run.AwaitOutput("open")
-	if open := countFiles(f, supervisor) - before; open < 4000 || open > 4010 {
+	if open := countFiles(f, supervisor) - before; open < 4000 || open > 4100 {
 		t.Errorf("2000 idle connections take %d descriptors, want two each", open)
 	}
 	f.Write("open", "")

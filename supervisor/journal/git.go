@@ -6,11 +6,27 @@ import (
 	"strings"
 
 	"ack-run/policy"
+	"ack-run/supervisor/gate"
 )
 
 // inGit reports whether a path is part of a repository's own data.
 func inGit(path string, gitDirs []string) bool {
 	return strings.Contains(path, "/.git/") || slices.ContainsFunc(gitDirs, func(dir string) bool { return policy.Within(path, dir) })
+}
+
+// freshensObject reports whether git is only touching an object, to keep it from being pruned.
+func freshensObject(c *gate.Change) bool {
+	return c.Op == policy.OpTouch && strings.Contains(c.At.Path, ".git/objects/")
+}
+
+// adoptOwn keeps an unrecorded change to a file that the run made from looking like someone else's.
+func (j *Journal) adoptOwn(file *gate.Entry) {
+	j.mu.Lock()
+	own := j.own.has(stateOf(&file.Stat).inode)
+	j.mu.Unlock()
+	if own {
+		j.Adopt(file.Path)
+	}
 }
 
 // mindGit keeps a repository sound when only some of the changes to it are taken back. It never

@@ -9,7 +9,6 @@ package journal
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"sync"
 	"time"
 
@@ -73,7 +72,10 @@ func (j *Journal) Wrap(next gate.Handler) gate.Handler {
 	return func(c *gate.Change) error {
 		mount, _ := j.config.MountAt(c.At.Path)
 		history := mount.Kind == policy.MountHistory
-		if mount.Kind != policy.MountWritable && !history || !matters(c, history) {
+		if mount.Kind == policy.MountWritable && freshensObject(c) {
+			defer j.adoptOwn(&c.At)
+			return next(c)
+		} else if mount.Kind != policy.MountWritable && !history || !matters(c, history) {
 			return next(c)
 		}
 		actor := j.config.Actor(c.Tid)
@@ -102,8 +104,8 @@ func matters(c *gate.Change, history bool) bool {
 	switch c.Op {
 	case policy.OpWrite, policy.OpTruncate:
 		return !history && c.At.Stat.Mode&unix.S_IFMT == unix.S_IFREG
-	case policy.OpTouch: // git touches an object to keep it from being pruned
-		return !history && !c.At.IsDir() && !strings.Contains(c.At.Path, ".git/objects/")
+	case policy.OpTouch:
+		return !history && !c.At.IsDir()
 	case policy.OpChmod:
 		return !history && c.Mode&^unix.S_IFMT != c.At.Stat.Mode&^unix.S_IFMT
 	case policy.OpRename: // between two names of one file, it does nothing

@@ -20,6 +20,11 @@ type payload struct {
 		Command string `json:"command"`
 		File    string `json:"file_path"`
 	} `json:"tool_input"`
+	Response struct {
+		Error struct {
+			Message string `json:"message"`
+		} `json:"error"`
+	} `json:"tool_response"`
 }
 
 // reply holds the three ways in which harnesses take text from a hook.
@@ -67,22 +72,25 @@ func Hook(socket, event string, report io.Reader) []byte {
 	if moment == Watch {
 		event, limit = "PreToolUse", watchLimit+patience
 	}
-	deadline, described := time.Now().Add(limit), make(chan request, 1)
-	go func() { described <- describe(moment, report) }()
-	var text string
+	deadline, described := time.Now().Add(limit), make(chan payload, 1)
+	go func() { described <- read(report) }()
+	var answer reply
 	select {
-	case asked := <-described:
-		text = ask(socket, asked, deadline)
+	case told := <-described:
+		answer = told.replyTo(moment, event, ask(socket, told.request(moment), deadline))
 	case <-time.After(patience):
 	}
-	encoded, _ := json.Marshal(replyTo(moment, event, text)) // strings always encode
+	encoded, _ := json.Marshal(answer) // strings always encode
 	return encoded
 }
 
-func describe(moment Moment, report io.Reader) request {
-	var told payload
+func read(report io.Reader) (told payload) {
 	// A field of another type, as an MCP tool's input may have, leaves the others intact.
 	_ = json.NewDecoder(io.LimitReader(report, maxPayload)).Decode(&told)
+	return told
+}
+
+func (told payload) request(moment Moment) request {
 	label := told.Input.Command
 	if told.Tool != "Bash" && told.Tool != "run_shell_command" {
 		label = strings.TrimSpace(told.Tool + " " + told.Input.File)
@@ -105,12 +113,14 @@ func ask(socket string, asked request, deadline time.Time) string {
 	return string(text)
 }
 
-func replyTo(moment Moment, event, text string) reply {
+func (told payload) replyTo(moment Moment, event, text string) reply {
 	switch {
 	case text == "":
 		return reply{}
 	case moment == Stop:
 		return reply{Decision: "block", Reason: text}
+	case event == "AfterTool" && told.Response.Error.Message != "": // of a failed call, gemini passes on only the error
+		return reply{Decision: "block", Reason: told.Response.Error.Message + "\n\n" + text}
 	case moment == Turn:
 		return reply{Steps: []addedStep{{text}}}
 	}

@@ -118,6 +118,10 @@ func TestHooksMarkStepsAndDeliver(t *testing.T) {
 			t.Errorf("%s: got %s", c.event, got)
 		}
 	}
+	q.Tell("NOTE")
+	if got := hook(socket, "AfterTool", `{"tool_response":{"error":{"message":"EACCES"}}}`); !strings.Contains(got, `"reason":"EACCES\n`) || !strings.Contains(got, "NOTE") {
+		t.Errorf("after a failed call: got %s", got)
+	}
 	if got := hook(socket, "Stop", "not JSON"); got != "{}" {
 		t.Errorf("kept the agent from stopping: %s", got)
 	}

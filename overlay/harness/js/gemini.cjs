@@ -2,10 +2,11 @@
 // asking whether they are readable, and for settings by asking whether they exist, so those
 // questions get a no. The files are still there for git and for the model's commands.
 const fs = require("node:fs");
-const { instructions, settings, nodeOptions } = require("./gemini.json");
+const { instructions, settings, nodeOptions, gitSettings } = require("./gemini.json");
 
 if (nodeOptions) process.env.NODE_OPTIONS = nodeOptions;
 else delete process.env.NODE_OPTIONS;
+process.env.GIT_CONFIG_GLOBAL = gitSettings;
 
 const { access } = fs.promises;
 fs.promises.access = async (path, mode) => {
