@@ -16,6 +16,8 @@ type spec struct {
 	instructions string
 	grammar      grammar
 	tools        toolNames
+	// serversByShell starts every stdio server through /bin/sh.
+	serversByShell bool
 	// inject adds the harness's settings, state and hosts to the run.
 	inject func(*run)
 }

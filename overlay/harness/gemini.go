@@ -34,7 +34,8 @@ func gemini() spec {
 			others:     "activate_skill get_internal_docs enter_plan_mode exit_plan_mode",
 			vendorSide: "websearch webfetch", byName: true,
 		},
-		inject: injectGemini,
+		serversByShell: true, // it drops a server of the system's settings whose program is not root's
+		inject:         injectGemini,
 	}
 }
 

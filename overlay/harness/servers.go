@@ -72,7 +72,7 @@ func (r *run) completeServer(name string, server Server) Server {
 	}
 	server.Command = r.serverProgram(server)
 	server.Args = append([]string{}, server.Args...)
-	if server.Cwd != "" { // not every harness has a setting for it
+	if server.Cwd != "" || r.serversByShell { // not every harness has a setting for it
 		server.Args = slices.Concat([]string{"-c", `cd "$0" && exec "$@"`, from(r.plan.Command.Dir, server.Cwd), server.Command}, server.Args)
 		server.Command = "/bin/sh"
 	}

@@ -105,7 +105,6 @@ func TestHarnessIsNotItsTools(t *testing.T) {
 			Heard(2, `(?s)found in: \..*found in: \.`).NeverHeard(mock.APIKey + "|real-server-token")
 		f.expect("the model's requests", vendor.seen(), `(?i)^(x-api-key|x-goog-api-key|authorization): (Bearer )?`+mock.APIKey)
 		f.expectNo("the model's requests", vendor.seen(), "from-a-tool|placeholder")
-		f.T.Log(f.Run("ack-run","log").Stdout, exit)
 		f.expect("the server's requests", tools.seen(), "GET /mcp", "X-Token: real-server-token")
 		f.expect("the refusals", f.logged(policy.EventDeny), "(?s)"+strings.Repeat(tools.Name+":80 refused.*", 2))
 		f.expectNo("the server's requests", tools.seen(), "GET /tool")
