@@ -24,6 +24,7 @@ import (
 
 // run holds the parts of one run.
 type run struct {
+	head   *HeadStart
 	plan   policy.Plan
 	caller privilege.Caller
 	say    func(line string)
@@ -51,9 +52,9 @@ type run struct {
 }
 
 // Run starts the Plan's command and returns its exit status once every process of the run is gone.
-// The process must have been lowered to the caller. Lines for the person go to say.
-func Run(plan policy.Plan, caller privilege.Caller, say func(line string)) (status int, err error) {
-	r := &run{plan: plan, caller: caller, say: say}
+// Lines for the person go to say.
+func Run(head *HeadStart, plan policy.Plan, caller privilege.Caller, say func(line string)) (status int, err error) {
+	r := &run{head: head, plan: plan, caller: caller, say: say}
 	if err = r.start(); err == nil {
 		status, err = r.wait()
 	} else if failure, ok := errors.AsType[*sandbox.InitError](err); ok {
@@ -72,7 +73,7 @@ func Run(plan policy.Plan, caller privilege.Caller, say func(line string)) (stat
 func (r *run) start() error {
 	for _, step := range []func() error{
 		r.findTerminal,
-		r.startSandbox, // early, as init takes a while to start
+		r.startSandbox,
 		r.prepareHarness,
 		r.startHabits,
 		r.prepare,
@@ -107,7 +108,7 @@ func (r *run) findTerminal() (err error) {
 }
 
 func (r *run) startSandbox() (err error) {
-	if r.box, err = sandbox.Start(r.plan.Layers.Bounds().Memory); err != nil {
+	if r.box, err = r.head.take(r.plan.Layers.Bounds().Memory); err != nil {
 		return withDoctor(err)
 	}
 	r.later(r.box.Close)

@@ -83,6 +83,8 @@ func (c *call) launch() error {
 		c.shield.Lower()
 		return c.relaunchAsRoot()
 	}
+	head := supervisor.Begin()
+	defer head.Close()
 	recoverSwaps(site)
 	launch, err := site.Prepare(composition, line.request())
 	if start, ok := errors.AsType[*view.StartError](err); ok {
@@ -102,13 +104,13 @@ func (c *call) launch() error {
 	}
 	mentionUpdate(site)
 	if launch.Swap == nil {
-		return c.supervise(launch.Plan)
+		return c.supervise(head, launch.Plan)
 	}
-	return c.superviseSwapped(site, launch)
+	return c.superviseSwapped(head, site, launch)
 }
 
-func (c *call) supervise(plan policy.Plan) error {
-	status, err := supervisor.Run(plan, c.caller, func(line string) { say("%s", line) })
+func (c *call) supervise(head *supervisor.HeadStart, plan policy.Plan) error {
+	status, err := supervisor.Run(head, plan, c.caller, func(line string) { say("%s", line) })
 	return withStatus(err, status)
 }
 
