@@ -18,7 +18,7 @@ PREFIX ?= /usr/local
 install uninstall:
 	PREFIX='$(PREFIX)' DESTDIR='$(DESTDIR)' scripts/packaging/files $@
 
-package: build
+package:
 	scripts/packaging/build '$(ARCHES)' '$(FORMATS)'
 
 # cgo is for the seccomp generator alone, which links libseccomp.

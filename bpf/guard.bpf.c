@@ -126,15 +126,18 @@ int guard_exec(__u64 *args)
 	if (!name || in_run(task))
 		return 0;
 	sighting = bpf_ringbuf_reserve(&sightings, sizeof(*sighting), 0);
-	if (hold)
-		bpf_send_signal(sighting ? SIGSTOP : SIGKILL);
-	if (!sighting)
+	if (!sighting) {
+		if (hold)
+			bpf_send_signal(SIGKILL);
 		return 0;
+	}
 	sighting->started = BPF_CORE_READ(task, start_boottime);
 	sighting->pid = bpf_get_current_pid_tgid() >> 32;
 	sighting->uid = bpf_get_current_uid_gid();
 	sighting->name = *name;
 	bpf_probe_read_kernel_str(sighting->path, PATH_SIZE, path);
+	if (hold)
+		bpf_send_signal(SIGSTOP);
 	bpf_ringbuf_submit(sighting, 0);
 	return 0;
 }

@@ -22,9 +22,9 @@ const (
 	maxField  = 4096
 )
 
-// Types returns the events that a run sends: those that root's policy lists, else, for a run that a
+// typesOf returns the events that a run sends: those that root's policy lists, else, for a run that a
 // systemd unit supervises, the rare ones. journald drops what passes its rate limit, refusals too.
-func Types(plan policy.Plan) []policy.EventType {
+func typesOf(plan policy.Plan) []policy.EventType {
 	if plan.Journal != nil || os.Getenv("JOURNAL_STREAM") == "" {
 		return plan.Journal
 	}
@@ -40,8 +40,12 @@ type Mirror struct {
 	ended   chan struct{}
 }
 
-// Start begins to send the events of the given types.
-func Start(plan policy.Plan, id policy.RunID, types []policy.EventType) *Mirror {
+// Start returns nil for a run that sends no event.
+func Start(plan policy.Plan, id policy.RunID) *Mirror {
+	types := typesOf(plan)
+	if len(types) == 0 {
+		return nil
+	}
 	m := &Mirror{types: types, queue: make(chan policy.Event, queued), ended: make(chan struct{}), run: map[string]string{
 		"RUN": string(id), "HARNESS": plan.Harness, "PERSONA": plan.Persona, "WORKSPACE": plan.Places.Workspace, "UID": strconv.Itoa(os.Getuid()),
 	}}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"ack-run/policy"
+	"ack-run/supervisor/journald"
 )
 
 const (
@@ -28,7 +29,7 @@ type Log struct {
 	run    Run
 	masker masker
 	pruned <-chan struct{}
-	mirror policy.Sink
+	mirror *journald.Mirror // nil for a run that sends nothing to systemd
 
 	mu       sync.Mutex
 	file     *os.File // nil once closed
@@ -51,7 +52,7 @@ func Create(plan policy.Plan, callerEnv policy.Env) (*Log, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start the run's log: %w", err)
 	}
-	l.pruned = pruneIfDue(plan.Places.State)
+	l.pruned, l.mirror = pruneIfDue(plan.Places.State), journald.Start(plan, l.ID())
 	return l, nil
 }
 
@@ -128,9 +129,6 @@ func (l *Log) Mask(text string) string { return l.masker.text(text) }
 // LabelSteps says where the log finds the name of each new step. Call it before the first Append.
 func (l *Log) LabelSteps(labelOf func(policy.Step) string) { l.labelOf = labelOf }
 
-// Mirror has every event, with its secrets masked, go to a sink too. Call it before the first Append.
-func (l *Log) Mirror(sink policy.Sink) { l.mirror = sink }
-
 // Append records an event. Execs, exits, changes and connections reach the file within flushDelay,
 // and all others at once.
 func (l *Log) Append(event policy.Event) {
@@ -138,7 +136,7 @@ func (l *Log) Append(event policy.Event) {
 	entry.Argv, entry.Message = l.masker.argv(event.Argv), l.masker.text(event.Message)
 	entry.saveBytes()
 	if l.mirror != nil {
-		l.mirror(entry.Event)
+		l.mirror.Add(entry.Event)
 	}
 
 	l.mu.Lock()
