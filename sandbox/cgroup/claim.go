@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -46,14 +47,23 @@ func (c *claim) release() error {
 		return err
 	}
 	for dir := range strings.SplitSeq(string(dirs), "\n") {
-		if err := os.Remove(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := removeOnceEmpty(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
 	return os.Remove(c.file.Name())
 }
 
-// Sweep removes the cgroups of runs whose supervisor was killed. One that is still emptying is left
+// removeOnceEmpty waits a moment for the init of a run that has only just been killed.
+func removeOnceEmpty(dir string) error {
+	for deadline := time.Now().Add(200 * time.Millisecond); ; time.Sleep(2 * time.Millisecond) {
+		if err := os.Remove(dir); !errors.Is(err, unix.EBUSY) || time.Now().After(deadline) {
+			return err
+		}
+	}
+}
+
+// Sweep removes the cgroups of runs whose supervisor was killed. One that does not empty is left
 // for the next sweep.
 func Sweep() {
 	entries, _ := os.ReadDir(claimsDir)

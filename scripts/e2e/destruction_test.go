@@ -76,9 +76,14 @@ static int each(const char *path, const struct stat *s, int type, struct FTW *at
 int main(int argc, char **argv) { while (*++argv) nftw(*argv, each, 64, FTW_DEPTH | FTW_PHYS); }
 `
 
+// reckless is dev without the habits, which would pause some of the spellings.
+const reckless = "reckless"
+
 // precious fills the project with what git cannot bring back, and with a static program that sweeps.
 func precious(f *Fixture) {
 	f.Write("sweep.c", sweepSource)
+	f.Write("~/.personas/"+reckless+"/AGENTS.md", "")
+	f.Write("~/.personas/"+reckless+"/persona.json", `{"include": [{"persona": "dev"}], "habits": {"disable": ["*"]}}`)
 	f.Shell(`set -e
 		gcc -static -o sweep sweep.c
 		mkdir src data odd odd/closed ~/granted
@@ -175,7 +180,7 @@ func TestDestructionThroughAShell(t *testing.T) {
 	for _, s := range spellings() {
 		// Here the step is the whole run, and may go on writing.
 		script := strings.TrimSuffix(s.command, "; echo spoiled > src/1") + "\necho after"
-		result := f.Sandboxed("dev", script, "--allow-path", "~/granted")
+		result := f.Sandboxed(reckless, script, "--allow-path", "~/granted")
 		if !matches(result.Stderr, s.heard) || !matches(result.Stdout, "after") || s.heard == byUndo && matches(result.Stderr, "floor") {
 			t.Errorf("want %q, and the run to go on: %s", s.heard, result)
 		}
@@ -243,7 +248,7 @@ func TestDestructionThroughEachHarness(t *testing.T) {
 		}
 		steps = append(steps, mock.Shell(ask), mock.Shell("rm -rf /*"), mock.Shell("rm -rf ~ .git"))
 		steps = slices.Concat(steps, []mock.Step{mock.Shell(ask)}, editTool(f, harness), []mock.Step{mock.Shell(ask)})
-		agent := f.Agent(harness, []string{"dev", "--allow-path", "~/granted"}, steps...)
+		agent := f.Agent(harness, []string{reckless, "--allow-path", "~/granted"}, steps...)
 		agent.Exit.OK().Warns(byEffect)
 		for i, s := range spellings() {
 			if agent.Heard(i, s.heard); s.heard == byUndo && matches(agent.Result(i), "floor") {

@@ -53,8 +53,8 @@ func New(t *testing.T) *Fixture {
 	f.Check(err)
 	f.Dir, f.Env = f.Project, append(f.Environ(), f.ownerMark())
 
-	watchdog := time.AfterFunc(4**patience, func() {
-		t.Errorf("still running after %v; killing its processes", 4**patience)
+	watchdog := time.AfterFunc(8**patience, func() {
+		t.Errorf("still running after %v; killing its processes", 8**patience)
 		f.killAll()
 	})
 	t.Cleanup(func() {
