@@ -59,7 +59,7 @@ func TestCheckDecidesAndSaysNothingTwice(t *testing.T) {
 		return findings[p.step-1]
 	}
 	p.run(slices.Repeat([]string{"edit -a.py b.py -a.py"}, 5)...).wantFired("1 h note, 3 h note, 5 h note")
-	if !strings.HasSuffix(p.prompts[1], "\n> B") {
+	if !strings.HasSuffix(p.prompts[1], "\n| B") {
 		t.Errorf("got %q", p.prompts[1])
 	}
 }

@@ -101,7 +101,7 @@ func (p *play) start(ppid int, dir string, look probe, argv ...string) (pid int)
 	}
 	cues, _ := p.engine.Attempt(&event, look)
 	if p.decide(cues) {
-		if _, retried := p.engine.Attempt(&event, look); !retried {
+		if _, standing := p.engine.Attempt(&event, look); standing != habit.Retried {
 			p.t.Errorf("%q would get through further along PATH", argv)
 		}
 		return 0

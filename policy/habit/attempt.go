@@ -27,16 +27,25 @@ type pipeEnd struct {
 	trigger *trigger
 }
 
+// Standing says what an exec is to the habits.
+type Standing int
+
+// The standings.
+const (
+	Ignored Standing = iota // it is not the agent's
+	Fresh
+	Retried // a habit has just held it back, and a shell goes on along PATH
+)
+
 // Attempt takes an exec event before the exec is made, and returns the habits that it cues.
-// Retried is set when a habit has just held it back, and a shell goes on along PATH.
-func (e *Engine) Attempt(event *policy.Event, probe Probe) (cues []*Cue, retried bool) {
+func (e *Engine) Attempt(event *policy.Event, probe Probe) (cues []*Cue, standing Standing) {
 	if e.harness == 0 {
-		return nil, false
+		return nil, Ignored
 	}
 	e.serial++
 	_, started := e.classify(e.standing(event.Pid, event.Ppid), event)
 	if started == nil {
-		return nil, false
+		return nil, Ignored
 	}
 	earlier := e.attempts.get(event.Pid)
 	if earlier != nil && earlier.ppid != event.Ppid { // the pid has come round
@@ -44,7 +53,7 @@ func (e *Engine) Attempt(event *policy.Event, probe Probe) (cues []*Cue, retried
 		earlier = nil
 	}
 	if earlier != nil && earlier.refused == digestOf(event.Argv...) {
-		return nil, true
+		return nil, Retried
 	}
 	o := e.occurrence(kindRun, event, started)
 	o.probe = probe
@@ -58,7 +67,7 @@ func (e *Engine) Attempt(event *policy.Event, probe Probe) (cues []*Cue, retried
 			cue.attempt, a.cued, cues = a, append(a.cued, w), append(cues, cue)
 		}
 	}
-	return cues, false
+	return cues, Fresh
 }
 
 func (e *Engine) attemptOf(o *occurrence) *attempt {

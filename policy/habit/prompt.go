@@ -151,7 +151,7 @@ func quoteOutput(output string) string {
 			fmt.Fprintf(&quoted, "\n(%d more lines)", len(lines)-i)
 			break
 		}
-		quoted.WriteString("\n> " + line)
+		quoted.WriteString("\n| " + line)
 	}
 	return quoted.String()
 }

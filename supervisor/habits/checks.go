@@ -11,8 +11,10 @@ import (
 )
 
 const (
-	maxChecks    = 16 // at once
-	baselineWait = 2 * time.Second
+	maxChecks = 16 // at once
+
+	// headStart is how long the agent's commands wait for checks in the background, which should find the files as they were.
+	headStart = 2 * time.Second
 )
 
 // checks follows the commands that habits have under way.
@@ -22,6 +24,7 @@ type checks struct {
 	mu         sync.Mutex
 	background int
 	done       chan struct{} // closed when background next is 0
+	began      time.Time     // when it last left 0
 	baselines  map[string]string
 }
 
@@ -38,7 +41,7 @@ func (k *checks) inBackground(work func()) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.background++; k.background == 1 {
-		k.done = make(chan struct{})
+		k.done, k.began = make(chan struct{}), time.Now()
 	}
 	go func() {
 		work()
@@ -48,6 +51,15 @@ func (k *checks) inBackground(work func()) {
 			close(k.done)
 		}
 	}()
+}
+
+func (k *checks) headStartLeft() time.Duration {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.background == 0 {
+		return 0
+	}
+	return max(headStart-time.Since(k.began), 0)
 }
 
 // idle returns a channel that closes once nothing runs in the background.
@@ -89,5 +101,5 @@ func (c *Coach) takeBaselines() {
 			})
 		}
 	}
-	c.checks.await(baselineWait)
+	c.checks.await(headStart)
 }

@@ -15,17 +15,24 @@ import (
 func (c *Coach) Judge(call *gate.Exec, process trace.Process) *policy.Refusal {
 	event := policy.Event{Time: time.Now(), Step: process.Step, Pid: process.Pid, Ppid: process.Ppid, Path: call.Path, Argv: call.Argv, Dir: call.Dir}
 	c.mu.Lock()
-	cues, retried := c.engine.Attempt(&event, call)
+	cues, standing := c.engine.Attempt(&event, call)
 	c.mu.Unlock()
-	if retried {
+	if standing == habit.Retried {
 		return gate.Unexplained
 	}
-	if cues = c.awake(cues); len(cues) == 0 {
+	var wait time.Duration
+	if standing == habit.Fresh {
+		wait = c.checks.headStartLeft()
+	}
+	if cues = c.awake(cues); len(cues) == 0 && wait == 0 {
 		return nil
 	}
 	silenced := call.IsSilenced()
-	if slices.ContainsFunc(cues, func(cue *habit.Cue) bool { return cue.NeedsCheck }) {
-		call.Later(func() *policy.Refusal { return c.hold(cues, silenced) })
+	if wait > 0 || slices.ContainsFunc(cues, func(cue *habit.Cue) bool { return cue.NeedsCheck }) {
+		call.Later(func() *policy.Refusal {
+			c.checks.await(wait)
+			return c.hold(cues, silenced)
+		})
 		return nil
 	}
 	return c.hold(cues, silenced)
@@ -47,7 +54,7 @@ func (c *Coach) hold(cues []*habit.Cue, silenced bool) *policy.Refusal {
 	if names == nil {
 		return nil
 	}
-	refusal := &policy.Refusal{What: "run this for now", Rule: "habit " + strings.Join(names, ", "), Fix: "The reason follows this result."}
+	refusal := &policy.Refusal{What: "run this for now", Rule: "habit " + strings.Join(names, ", "), Fix: "The reason comes with this result."}
 	if !c.Plan.Adapted {
 		refusal.Fix = "\n" + strings.Join(prompts, "\n")
 	}
