@@ -18,6 +18,9 @@ type HarnessState struct {
 	// Private are files and folders, inside, that only the harness's own process may read or change.
 	// Each covers the names that go on from it with a dot, under which it is saved.
 	Private []string `json:"private,omitzero"`
+
+	// Shunned are files of the project that the harness's own process may not read, as it would run them.
+	Shunned []string `json:"shunned,omitzero"`
 }
 
 // CopyKind says what becomes of a run's changes to a Copy.

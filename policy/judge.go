@@ -68,7 +68,19 @@ func (j *Judge) MayDenyUnder(dir string) bool {
 	floating := overlaps(j.plan.Places.Workspace) ||
 		slices.ContainsFunc(j.paths.granted, func(m Mount) bool { return overlaps(m.Path) })
 	return j.paths.root.deny.reaches(dir, floating) || j.paths.persona.deny.reaches(dir, floating) ||
-		slices.ContainsFunc(j.plan.State.Private, overlaps) || j.isPrivate(dir) || slices.ContainsFunc(j.partial, overlaps)
+		slices.ContainsFunc(j.plan.State.Private, overlaps) || j.isPrivate(dir) || slices.ContainsFunc(j.partial, overlaps) ||
+		slices.ContainsFunc(j.plan.State.Shunned, overlaps)
+}
+
+// Shuns judges a read by the harness's own process that Access has allowed.
+func (j *Judge) Shuns(path string) *Refusal {
+	if !slices.Contains(j.plan.State.Shunned, path) {
+		return nil
+	}
+	return &Refusal{
+		What: Access{Op: OpRead, Path: path}.describe(), Fix: "A shell command can read it.",
+		Rule: Printable(j.plan.Harness) + " would run what it holds, with its login",
+	}
 }
 
 func withinAny(path string, dirs []string) bool {

@@ -140,7 +140,7 @@ func (r *run) guardNames() error {
 		InitPid: r.box.InitPid(),
 		Mounts:  slices.DeleteFunc(slices.Clone(r.mountPoints), func(point string) bool { return !r.watches(point) }),
 		IsOpen: func(path string, isDir bool) bool {
-			return r.judge.Access(policy.Access{Op: policy.OpRead, Path: path, IsDir: isDir}) == nil
+			return r.judge.Access(policy.Access{Op: policy.OpRead, Path: path, IsDir: isDir}) == nil && r.judge.Shuns(path) == nil
 		},
 		Admit: r.admitRead,
 	}, r.abort)
@@ -161,6 +161,9 @@ func (r *run) watches(point string) bool {
 func (r *run) admitRead(pid int, path string, isDir bool) bool {
 	access := policy.Access{Op: policy.OpRead, Path: path, IsDir: isDir}
 	refusal := r.judgeAccess(pid, access)
+	if shunned := r.judge.Shuns(path); refusal == nil && shunned != nil && r.isHarness(pid) {
+		refusal = shunned
+	}
 	if refusal != nil {
 		r.refuse(pid, access, refusal)
 	}

@@ -10,7 +10,7 @@ func (r *run) prepareNetwork() (err error) {
 func (r *run) startNetwork() error {
 	err := r.network.Start(egress.Config{
 		Cgroup: r.box.Cgroup(), InNetwork: r.box.InNetwork, RunDir: r.log.Dir(),
-		Process: r.tracer.Process, Say: r.say, Emit: r.emit,
+		Process: r.tracer.Process, Say: r.sayDuringRun, Emit: r.emit,
 	})
 	if err != nil {
 		return withDoctor(err)

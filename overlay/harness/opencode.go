@@ -2,10 +2,12 @@ package harness
 
 import (
 	"cmp"
+	"os"
 	"path/filepath"
 	"strings"
 
 	"ack-run/overlay/harness/config"
+	"ack-run/overlay/source"
 	"ack-run/policy"
 )
 
@@ -43,6 +45,7 @@ func injectOpencode(r *run) {
 	if found := r.inProject("opencode.json", "opencode.jsonc", ".opencode"); found != nil && r.env["OPENCODE_CONFIG"]+r.env["OPENCODE_CONFIG_DIR"] == "" {
 		r.warn("opencode will not load %s, which can run code with its login; if you trust it, name it in OPENCODE_CONFIG (a file) or OPENCODE_CONFIG_DIR", found[0])
 	}
+	opencodeShunProject(r)
 	replacement, addition := r.prompt()
 	instructions := []string{r.file(ownDir+"/instructions.md", paragraphs(addition, joinRules(r.brief.Rules), r.listCommands()))}
 	for _, name := range []string{"AGENTS.md", "CLAUDE.md"} {
@@ -72,6 +75,26 @@ func injectOpencode(r *run) {
 		ours["agent"] = table{"build": table{"prompt": "{file:" + replacement + "}"}}
 	}
 	r.manage(path, ours)
+}
+
+// opencodeShunProject is for opencode's second reader of settings, which no variable turns off.
+func opencodeShunProject(r *run) {
+	files := r.inProject("opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc")
+	for _, dir := range r.inProject(".opencode/plugin", ".opencode/plugins") {
+		entries, _ := os.ReadDir(dir) // opencode cannot list it either
+		for _, entry := range entries {
+			files = append(files, filepath.Join(dir, entry.Name()))
+		}
+	}
+	isNamed := func(file, variable string) bool {
+		return r.env[variable] != "" && !r.brief.IgnoreProject && policy.Within(file, from(r.plan.Command.Dir, r.env[variable]))
+	}
+	for _, file := range files {
+		if !isNamed(file, "OPENCODE_CONFIG") && !isNamed(file, "OPENCODE_CONFIG_DIR") {
+			target, _, _ := source.Resolve(file) // a broken link leads nowhere
+			r.plan.State.Shunned = append(r.plan.State.Shunned, cmp.Or(target, file))
+		}
+	}
 }
 
 // opencodeSettings brings in the folders that opencode reads settings from, and returns every layer but the project's.

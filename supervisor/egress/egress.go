@@ -36,6 +36,7 @@ type Egress struct {
 	config  Config
 	strict  bool
 	publish []uint16
+	unset []string // credentials
 
 	holders    atomic.Pointer[holders]
 	grants     *grant.Set
@@ -66,7 +67,7 @@ func Prepare(plan *policy.Plan, env policy.Env) (*Egress, error) {
 	}
 	e := &Egress{
 		strict: plan.Strict, publish: publishedPorts(plan.Layers), grants: grants, trust: readTrust(env),
-		missed: make(chan miss, maxMisses), published: map[uint16][]net.Listener{},
+		unset: unsetCredentials(plan, env), missed: make(chan miss, maxMisses), published: map[uint16][]net.Listener{},
 	}
 	if plan.Adapted {
 		grants.LendBrowser(grant.Browser{Admit: e.admitPage, Show: func(line string) { e.config.Say(line) }})
@@ -91,6 +92,9 @@ func Prepare(plan *policy.Plan, env policy.Env) (*Egress, error) {
 func (e *Egress) Start(config Config) error {
 	e.config, e.events.sink = config, config.Emit
 	e.ctx, e.cancel = context.WithCancel(context.Background())
+	for _, name := range e.unset {
+		config.Say("warning: the persona lists " + name + " under credentials, but it is not set")
+	}
 	if err := e.start(); err != nil {
 		return errors.Join(err, e.Close())
 	}

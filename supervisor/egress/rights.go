@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"net/netip"
+	"path"
 	"slices"
 
 	"ack-run/policy"
@@ -72,6 +73,7 @@ func newHolders(plan *policy.Plan, env policy.Env, granted []secret.Secret) (*ho
 	v := vault{plan: plan, env: env}
 	rules, rulesErr := plan.HostRules(layers.Persona.Network, plan.Persona)
 	model, modelErr := hosts.Only("the harness's own hosts", plan.ModelHosts)
+	v.checkAsked(layers.Persona.Credentials)
 	shared := slices.Concat(granted, v.take(layers.Root.Credentials), v.take(layers.Persona.Credentials))
 	keys := v.take(harnessKeys(plan))
 	for _, s := range slices.Concat(shared, keys) {
@@ -82,6 +84,7 @@ func newHolders(plan *policy.Plan, env policy.Env, granted []secret.Secret) (*ho
 		harness: rights{rules: rules, model: model, secrets: slices.Concat(shared, keys)},
 	}
 	for _, server := range plan.Servers {
+		v.checkAsked(server.Credentials)
 		own := v.take(server.Credentials)
 		for _, s := range own { // the placeholder is of no use to any other process
 			plan.Command.Env[s.Name] = s.Placeholder
@@ -119,6 +122,26 @@ type vault struct {
 	plan *policy.Plan
 	env  policy.Env
 	errs []error
+}
+
+// checkAsked holds a persona's credentials to root's env.deny.
+func (v *vault) checkAsked(entries map[string][]string) {
+	for _, name := range slices.Sorted(maps.Keys(entries)) {
+		if slices.ContainsFunc(v.plan.Layers.Root.Env.Deny, func(pattern string) bool {
+			matched, _ := path.Match(pattern, name) // the policy's check has passed it
+			return matched
+		}) {
+			v.errs = append(v.errs, &policy.HintError{
+				Err: fmt.Errorf("credentials: root's policy has %s in env.deny", name), Fix: "take it out of the persona, or ask root",
+			})
+		}
+	}
+}
+
+// unsetCredentials names the persona's credentials for which the caller has no value.
+func unsetCredentials(plan *policy.Plan, env policy.Env) []string {
+	names := slices.Sorted(maps.Keys(plan.Layers.Persona.Credentials))
+	return slices.DeleteFunc(names, func(name string) bool { return env[name] != "" })
 }
 
 func (v *vault) take(entries map[string][]string) (secrets []secret.Secret) {
