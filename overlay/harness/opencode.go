@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"ack-run/overlay/harness/config"
@@ -61,6 +62,7 @@ func injectOpencode(r *run) {
 		"instructions": config.List(instructions...),
 		"plugin":       config.List("file://" + r.plugin(ownDir+"/opencode.js", "opencode.js", table{})),
 		"autoupdate":   false,
+		"$schema":      "https://opencode.ai/config.json", // or opencode tries to add it
 		"mcp": r.serverTable(func(s Server) table {
 			if s.Transport == TransportStdio {
 				return table{"type": "local", "command": append([]string{s.Command}, s.Args...), "environment": s.Env, "enabled": true}
@@ -77,22 +79,28 @@ func injectOpencode(r *run) {
 	r.manage(path, ours)
 }
 
-// opencodeShunProject is for opencode's second reader of settings, which no variable turns off.
+// opencodeShunProject is for opencode's second reader of settings, which no variable turns off. It
+// passes over a plugin that it may not open, but fails on such a file of settings.
 func opencodeShunProject(r *run) {
-	files := r.inProject("opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc")
-	for _, dir := range r.inProject(".opencode/plugin", ".opencode/plugins") {
-		entries, _ := os.ReadDir(dir) // opencode cannot list it either
-		for _, entry := range entries {
-			files = append(files, filepath.Join(dir, entry.Name()))
+	isNamed := func(file string) bool {
+		return slices.ContainsFunc([]string{r.env["OPENCODE_CONFIG"], r.env["OPENCODE_CONFIG_DIR"]}, func(named string) bool {
+			return named != "" && !r.plan.Strict && policy.Within(file, from(r.plan.Command.Dir, named))
+		})
+	}
+	for _, file := range r.inProject("opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc") {
+		data, err := config.Read(file)
+		settings, malformed := config.Parse(file, data)
+		listed := slices.Concat(config.Get[[]any](settings, "plugin"), config.Get[[]any](settings, "plugins"))
+		if err = cmp.Or(err, malformed); !isNamed(file) && (err != nil || len(listed) > 0) {
+			r.refuse("if you trust it, name it in OPENCODE_CONFIG", "opencode would run the plugins of %q with its login, and cannot be kept from it", file)
 		}
 	}
-	isNamed := func(file, variable string) bool {
-		return r.env[variable] != "" && !r.brief.IgnoreProject && policy.Within(file, from(r.plan.Command.Dir, r.env[variable]))
-	}
-	for _, file := range files {
-		if !isNamed(file, "OPENCODE_CONFIG") && !isNamed(file, "OPENCODE_CONFIG_DIR") {
-			target, _, _ := source.Resolve(file) // a broken link leads nowhere
-			r.plan.State.Shunned = append(r.plan.State.Shunned, cmp.Or(target, file))
+	for _, dir := range slices.DeleteFunc(r.inProject(".opencode/plugin", ".opencode/plugins"), isNamed) {
+		entries, _ := os.ReadDir(dir) // opencode cannot list it either
+		for _, entry := range entries {
+			if target, _, err := source.Resolve(filepath.Join(dir, entry.Name())); err == nil {
+				r.plan.State.Shunned = append(r.plan.State.Shunned, target)
+			}
 		}
 	}
 }

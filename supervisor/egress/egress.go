@@ -36,7 +36,7 @@ type Egress struct {
 	config  Config
 	strict  bool
 	publish []uint16
-	unset []string // credentials
+	unset   []string // credentials
 
 	holders    atomic.Pointer[holders]
 	grants     *grant.Set
