@@ -30,6 +30,8 @@ type part struct {
 	owner creator
 	temp  bool // starts empty in each run
 	hides bool // covers its path with something empty
+
+	mayVanish bool
 }
 
 // partAt returns the topmost attached mount that holds the entry at path.
@@ -56,8 +58,11 @@ func (b *builder) attach(p part) error {
 		return err
 	}
 	defer unix.Close(target)
+	if err := move(tree, target); err != nil {
+		return err
+	}
 	b.parts = append(b.parts, p)
-	return move(tree, target)
+	return nil
 }
 
 func (b *builder) hide(path string) error {
@@ -172,7 +177,11 @@ func (b *builder) place(file policy.File) error {
 		if err := write(unix.AT_FDCWD, source, file.Data, modeOf(file)|0o444); err != nil {
 			return err
 		}
-		return b.attach(part{path: file.Path, tree: func() (int, error) { return bind(unix.AT_FDCWD, source, readOnly) }})
+		err := b.attach(part{path: file.Path, tree: func() (int, error) { return bind(unix.AT_FDCWD, source, readOnly) }})
+		if holder.owner == byNobody && errors.Is(err, unix.ENOENT) {
+			return nil // the host has just removed what was to be covered
+		}
+		return err
 	}
 }
 

@@ -114,11 +114,15 @@ func (b *builder) prepareStage() (err error) {
 func (b *builder) attachAll() error {
 	parts := b.systemParts()
 	for _, mount := range b.Mounts {
-		parts = append(parts, b.partFor(mount))
+		part := b.partFor(mount)
+		part.mayVanish = mayVanish(mount)
+		if _, found := b.sources[mount.HostPath()]; found || !part.mayVanish {
+			parts = append(parts, part)
+		}
 	}
 	slices.SortStableFunc(parts, func(x, y part) int { return cmp.Compare(len(x.path), len(y.path)) })
 	for _, part := range parts {
-		if err := b.attach(part); err != nil {
+		if err := b.attach(part); err != nil && (!part.mayVanish || !errors.Is(err, unix.ENOENT)) {
 			return fmt.Errorf("mount %q: %w", part.path, err)
 		}
 	}

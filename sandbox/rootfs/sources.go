@@ -1,6 +1,7 @@
 package rootfs
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 
@@ -30,12 +31,20 @@ func openSources(spec Spec) (sources, error) {
 			if _, done := opened[path]; done {
 				continue
 			}
-			if opened[path], err = OpenIn(host, path, unix.O_PATH, 0); err != nil {
+			if fd, err := OpenIn(host, path, unix.O_PATH, 0); err == nil {
+				opened[path] = fd
+			} else if !mayVanish(mount) || !errors.Is(err, unix.ENOENT) {
 				return nil, &fs.PathError{Op: "show", Path: path, Err: err}
 			}
 		}
 	}
 	return opened, nil
+}
+
+// mayVanish reports whether a mount is left out if the host has removed its source since the Plan was
+// made, as it would have been a moment later. A cleaned cache must not fail a launch.
+func mayVanish(mount policy.Mount) bool {
+	return mount.Kind == policy.MountCache || mount.Kind == policy.MountReadOnly
 }
 
 // lowerOf names the folder whose overlay serves a cache. One overlay of the whole home serves

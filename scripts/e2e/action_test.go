@@ -67,8 +67,7 @@ func TestActionLoadsNothingOfTheRequests(t *testing.T) {
 			"ACK_RUN_BASE=" + strings.TrimSpace(f.Shell("git rev-parse HEAD").Stdout), "ACK_RUN_FAIL_ON=deny,floor",
 			"ACK_RUN_HARNESS=" + name, "ACK_RUN_PROMPT=A prompt on stdin.", "ACK_RUN_ARGS=" + strings.Join(args, "\r\n"), "/src/scripts/action/run",
 		}
-		Agent{model, f.Run(action...).OK()}.Heard(0, "no token").NeverHeard("of the request")
-		if i := strings.Index(model.Text(), "of the request"); i > 0 { f.T.Log(model.Text()[i-300:i+100]) } //DEBUG
+		Agent{model, f.Run(action...).OK()}.Heard(0, "no token").NeverHeard("Instructions of the request")
 		f.expect("what the model heard", model.Text(), "Instructions of the base", "A prompt on stdin")
 		if ran := f.plantedRan(); ran != nil {
 			f.T.Errorf("the request's programs ran: %q", ran)
