@@ -6,7 +6,7 @@ KERNELS ?= 6.1 6.12
 GO := scripts/with-tools go
 export CGO_ENABLED := 0
 
-.PHONY: build install uninstall package generate lint unit mock e2e test test-vm bench
+.PHONY: build install uninstall package generate lint unit mock e2e stress test test-vm bench
 
 build:
 	@scripts/setup build
@@ -43,6 +43,10 @@ mock:
 e2e: build mock
 	@scripts/setup host harnesses
 	scripts/test-e2e '$(value RUN)' $(ARGS)
+
+stress: build mock
+	@scripts/setup host harnesses
+	scripts/test-e2e 'TestStress$(if $(filter file,$(origin RUN)),,$(value RUN))' -stress -patience 10m -timeout 1h
 
 test:
 	@scripts/test
