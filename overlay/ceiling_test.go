@@ -4,16 +4,18 @@ import (
 	"fmt"
 	"testing"
 
+	"ack-run/overlay/habits"
 	"ack-run/policy"
 )
 
 func TestRootsHabitsCannotBeReplacedOrDisabled(t *testing.T) {
 	ceiling := Ceiling{Habits: []policy.HabitFile{{Name: "house", Path: "root's"}}, RequiredHabits: []string{"house", "built-in"}}
 	got := ceiling.forceHabits(policy.HabitSources{
-		Files:   []policy.HabitFile{{Name: "house", Path: "own"}, {Name: "built-in", Path: "own"}, {Name: "other", Path: "own"}},
+		Files:   []policy.HabitFile{{Name: "house", Path: "own"}, {Name: "Built-In", Path: "own"}, {Name: "other", Path: "own"}},
 		Disable: []string{"house", "built-in", "third"},
 	})
-	want(t, fmt.Sprint(got.Files, got.Disable, got.Required), "[{other own []} {house root's []}] [third] [house built-in]")
+	want(t, fmt.Sprint(got.Files, got.Required), "[{other own []} {house root's []}] [house built-in]")
+	want(t, fmt.Sprint(habits.IsDisabled(got, "house"), habits.IsDisabled(got, "built-in"), habits.IsDisabled(got, "third")), "false false true")
 }
 
 func TestRootsEntriesStayInTheAccountsHome(t *testing.T) {

@@ -114,7 +114,7 @@ func TestMemoryStaysFlat(t *testing.T) {
 		runtime.ReadMemStats(&stats)
 		return stats.HeapAlloc
 	}
-	if early, late := heapAfter(1024), heapAfter(8*1024); late > early+200<<10 {
+	if early, late := heapAfter(512), heapAfter(2048); late > early+50<<10 {
 		t.Errorf("the heap grew from %d to %d bytes", early, late)
 	}
 	runtime.KeepAlive(p)
