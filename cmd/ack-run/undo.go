@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -8,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"golang.org/x/text/unicode/norm"
 
 	"ack-run/policy"
 	"ack-run/supervisor/journal"
@@ -79,7 +82,7 @@ func runUndo(c *call) error {
 	if u.steps, err = history.Steps(); err != nil {
 		return err
 	}
-	if line.list {
+	if u.respell(); line.list {
 		return u.showList()
 	}
 	return u.undo()
@@ -165,18 +168,50 @@ func (u *undoing) latest(passes func(journal.Step) bool) (journal.Step, bool) {
 	return journal.Step{}, false
 }
 
+// lastSteps finds the last step to change each of the paths that any has changed.
+func (u *undoing) lastSteps(paths []string) map[string]policy.Step {
+	named, last := journal.NewPathSet(paths), map[string]policy.Step{}
+	for _, step := range u.steps {
+		for _, change := range step.Changes {
+			for _, path := range named.TouchedBy(change) {
+				last[path] = step.Number
+			}
+		}
+	}
+	return last
+}
+
+// respell finds the paths that the run changed under another Unicode form of the same letters.
+func (u *undoing) respell() {
+	if len(u.paths) == 0 {
+		return
+	}
+	spellings := map[string]string{}
+	for _, step := range u.steps {
+		for _, change := range step.Changes {
+			for path := change.Path; path != "/" && spellings[norm.NFC.String(path)] != path; path = filepath.Dir(path) {
+				spellings[norm.NFC.String(path)] = path
+			}
+		}
+	}
+	changed := u.lastSteps(u.paths)
+	for i, path := range u.paths {
+		if _, exact := changed[path]; !exact {
+			u.paths[i] = cmp.Or(spellings[norm.NFC.String(path)], path)
+		}
+	}
+}
+
 // choose works out what to take back, and says it in words.
 func (u *undoing) choose() (choice journal.Choice, what string, err error) {
 	choice = journal.Choice{All: u.all, Paths: u.paths, Force: u.force}
-	lastSteps := map[string]policy.Step{}
-	var step journal.Step
+	lastSteps := u.lastSteps(u.paths)
 	for _, path := range u.paths {
-		var found bool
-		if step, found = u.latest(func(s journal.Step) bool { return s.Touches(path) }); !found {
+		if _, found := lastSteps[path]; !found {
 			return choice, "", u.withListHint(fmt.Errorf("run %s did not change %q", u.run.ID, path))
 		}
-		lastSteps[path] = step.Number
 	}
+	var step journal.Step
 	switch {
 	case u.all:
 		return choice, "every step", nil
@@ -185,7 +220,9 @@ func (u *undoing) choose() (choice journal.Choice, what string, err error) {
 	case len(u.paths) > 1:
 		choice.LastSteps = lastSteps
 		return choice, "the last change to each path", nil
-	case len(u.paths) == 0:
+	case len(u.paths) == 1:
+		step, err = u.find(lastSteps[u.paths[0]])
+	default:
 		var found bool
 		if step, found = u.latest(func(s journal.Step) bool { return !s.IsIncidental() }); !found {
 			step = u.steps[len(u.steps)-1]

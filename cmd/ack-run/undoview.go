@@ -49,9 +49,10 @@ func (v undoView) name(path string, isDir bool) string {
 // steps prints the steps that changed one of the paths, and returns their number. Unless whole is
 // set, long lists are cut and git's own files are only counted.
 func (v undoView) steps(steps []journal.Step, paths []string, whole bool) (shown int) {
+	named := journal.NewPathSet(paths)
 	for _, step := range steps {
 		changes := slices.DeleteFunc(slices.Clone(step.Changes), func(c journal.Change) bool {
-			return len(paths) > 0 && !slices.ContainsFunc(paths, c.Touches)
+			return len(paths) > 0 && len(named.TouchedBy(c)) == 0
 		})
 		if len(changes) == 0 {
 			continue

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"slices"
 	"strconv"
 
@@ -56,22 +57,25 @@ type Choice struct {
 	Force     bool // also where that overwrites a later change
 }
 
-func (c Choice) includes(r *record) bool {
-	switch {
-	case r.has(flagHistory):
-		return false
-	case c.All:
-		return true
-	case c.LastSteps == nil:
-		return r.step == c.Step
+// test returns the test for the records that are chosen.
+func (c Choice) test() func(*record) bool {
+	paths, steps := NewPathSet(slices.Collect(maps.Keys(c.LastSteps))), map[policy.Step]bool{}
+	for _, step := range c.LastSteps {
+		steps[step] = true
 	}
-	// What a step did to a temporary file or a folder goes with what it did to the path.
-	var ofPath, ofOtherPath, ofStep bool
-	for path, step := range c.LastSteps {
-		touches := policy.Within(r.path, path) || policy.Within(r.newPath, path)
-		ofPath, ofOtherPath, ofStep = ofPath || touches && r.step == step, ofOtherPath || touches, ofStep || r.step == step
+	return func(r *record) bool {
+		switch {
+		case r.has(flagHistory):
+			return false
+		case c.All:
+			return true
+		case c.LastSteps == nil:
+			return r.step == c.Step
+		}
+		// What a step did to a temporary file or a folder goes with what it did to the path.
+		touched := paths.around(r.path, r.newPath)
+		return len(touched) == 0 && steps[r.step] || slices.ContainsFunc(touched, func(path string) bool { return c.LastSteps[path] == r.step })
 	}
-	return ofPath || ofStep && !ofOtherPath
 }
 
 // Verb says what happens to a path.
@@ -159,12 +163,12 @@ func sameAction(a, b Action) bool {
 }
 
 func (h *History) plan(choice Choice) (*plan, error) {
-	g, err := collect(h.book.log, 0, choice.includes)
+	g, err := collect(h.book.log, 0, choice.test())
 	if err != nil {
 		return nil, err
 	}
 	p := &plan{goals: g, store: h.book.store, roots: []string{h.places.Workspace}, force: choice.Force}
-	p.make(choice.Paths)
+	p.make(NewPathSet(choice.Paths))
 	return p, nil
 }
 

@@ -62,7 +62,7 @@ type Journal struct {
 // New makes a Journal.
 func New(config Config) *Journal {
 	return &Journal{
-		config: config, own: inodeSet{}, tally: newTally(),
+		config: config, own: inodeSet{}, tally: newTally(config.MountAt),
 		pending: map[inode]*unsealed{}, labelled: map[policy.Step]bool{},
 	}
 }

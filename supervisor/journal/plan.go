@@ -58,7 +58,7 @@ type plan struct {
 // crashSlack is how long after its last record a killed run may still have been writing.
 const crashSlack = stamp(2 * lastLook)
 
-func (p *plan) make(paths []string) {
+func (p *plan) make(paths PathSet) {
 	p.tasks, p.arrives = map[*slot]*task{}, map[*object]*task{}
 	for s, goal := range p.slots {
 		if s.holder != goal.want {
@@ -313,7 +313,7 @@ func equalFiles(a, b place) (bool, error) {
 }
 
 // planRepairs covers the objects that the chosen records altered and that are to stay.
-func (p *plan) planRepairs(paths []string) {
+func (p *plan) planRepairs(paths PathSet) {
 	for o, goal := range p.objects {
 		if !goal.altered || !goal.want.exists() || !o.alive() || !p.covers(paths, o) {
 			continue

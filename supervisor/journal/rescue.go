@@ -34,7 +34,7 @@ func (j *Journal) Rescue(sweep Sweep, roots []string) ([]Action, error) {
 		return nil, err
 	}
 	p := &plan{goals: g, store: j.book.store, roots: roots, force: true, rescue: true}
-	p.make(nil)
+	p.make(PathSet{})
 	actions := p.describe()
 	x := restorer{plan: p, book: j.book, step: sweep.Step, flags: j.flagsFor, made: func(r *record) {
 		if !r.has(flagHistory) {

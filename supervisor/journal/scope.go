@@ -3,17 +3,11 @@ package journal
 import (
 	"path"
 	"slices"
-
-	"ack-run/policy"
 )
 
-func withinAny(file string, paths []string) bool {
-	return slices.ContainsFunc(paths, func(dir string) bool { return policy.Within(file, dir) })
-}
-
 // narrow keeps the tasks for some paths, as they are now or will be, with the other ends of their moves.
-func (p *plan) narrow(paths []string) {
-	if len(paths) == 0 {
+func (p *plan) narrow(paths PathSet) {
+	if paths.isEmpty() {
 		return
 	}
 	kept := map[*slot]*task{}
@@ -30,9 +24,8 @@ func (p *plan) narrow(paths []string) {
 	}
 	for s, t := range p.tasks {
 		wanted := p.wantedPath(s)
-		leadsThere := t.want != nil && t.want.isDir() &&
-			slices.ContainsFunc(paths, func(file string) bool { return policy.Within(file, wanted) })
-		if leadsThere || withinAny(wanted, paths) || withinAny(s.path(), paths) {
+		leadsThere := t.want != nil && t.want.isDir() && len(paths.below[wanted]) > 0
+		if leadsThere || len(paths.around(wanted, s.path())) > 0 {
 			keep(t)
 		}
 	}
@@ -41,9 +34,9 @@ func (p *plan) narrow(paths []string) {
 }
 
 // covers reports whether one of an object's names is, or will be, among some paths.
-func (p *plan) covers(paths []string, o *object) bool {
-	return len(paths) == 0 || p.arrives[o] != nil || slices.ContainsFunc(o.names, func(s *slot) bool {
-		return withinAny(s.path(), paths) || withinAny(p.wantedPath(s), paths)
+func (p *plan) covers(paths PathSet, o *object) bool {
+	return paths.isEmpty() || p.arrives[o] != nil || slices.ContainsFunc(o.names, func(s *slot) bool {
+		return len(paths.around(s.path(), p.wantedPath(s))) > 0
 	})
 }
 

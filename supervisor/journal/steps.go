@@ -30,22 +30,12 @@ type Change struct {
 	InGit   bool // it is part of a repository's own data
 }
 
-// Touches reports whether the change is to a path, to something in it, or moves its folder.
-func (c Change) Touches(file string) bool {
-	return policy.Within(c.Path, file) || policy.Within(c.From, file) || policy.Within(file, c.From)
-}
-
 // Step is a step that changed something.
 type Step struct {
 	Number  policy.Step
 	Label   string
 	Time    time.Time // of its last change
 	Changes []Change
-}
-
-// Touches reports whether the step has a change that touches a path.
-func (s Step) Touches(file string) bool {
-	return slices.ContainsFunc(s.Changes, func(c Change) bool { return c.Touches(file) })
 }
 
 // IsIncidental reports whether the step did no more than refresh git's index and add objects, as

@@ -2,6 +2,8 @@ package journal
 
 import (
 	"hash/maphash"
+	"path"
+	"slices"
 	"strings"
 
 	"ack-run/policy"
@@ -22,16 +24,20 @@ type tally struct {
 	seed  maphash.Seed
 	fates map[uint64]fate // by the hash of the path, for files that were there at launch
 
+	mountAt func(path string) (policy.Mount, bool)
 	deletes map[policy.Step]int
 	alarm   bool
 }
 
-type fate struct{ changed, gone bool }
+type fate struct {
+	changed, gone bool
+	created       bool // the path is new, though the file is not, as with an editor's backup
+}
 
 const maxFates = 1 << 16
 
-func newTally() tally {
-	return tally{seed: maphash.MakeSeed(), fates: map[uint64]fate{}, deletes: map[policy.Step]int{}}
+func newTally(mountAt func(string) (policy.Mount, bool)) tally {
+	return tally{mountAt: mountAt, seed: maphash.MakeSeed(), fates: map[uint64]fate{}, deletes: map[policy.Step]int{}}
 }
 
 // Totals counts what the run has done. They are complete after Close.
@@ -57,16 +63,16 @@ func (t *tally) count(r *record, gitDirs []string, own bool) {
 		t.discountDelete(r.step, r.path)
 		t.appear(r.path, r.revives == 0)
 	case r.kind == kindLink:
-		t.appear(r.newPath, true)
+		t.arrive(r.newPath, own)
 	case r.kind == kindRemove:
 		t.update(r.path, own, fate{gone: true})
-		t.countDelete(r.step, own || isInstalled(r.path))
+		t.countDelete(r.step, own || t.isOutput(r.path))
 	case r.kind == kindMove:
 		t.update(r.path, own, fate{gone: true})
 		if r.over.exists() {
 			t.update(r.newPath, r.has(flagOwn), fate{changed: true})
 		} else {
-			t.appear(r.newPath, true)
+			t.arrive(r.newPath, own)
 		}
 	case r.kind == kindSwap:
 		t.update(r.path, own, fate{changed: true})
@@ -87,12 +93,22 @@ func (t *tally) appear(path string, changed bool) {
 	}
 }
 
+// arrive counts a new name for a file.
+func (t *tally) arrive(path string, own bool) {
+	t.appear(path, true)
+	key := maphash.String(t.seed, path)
+	if _, known := t.fates[key]; !known && !own && len(t.fates) < maxFates {
+		t.fates[key] = fate{created: true}
+	}
+}
+
 func (t *tally) update(path string, own bool, now fate) {
 	key := maphash.String(t.seed, path)
 	before, known := t.fates[key]
 	switch {
-	case !known && own:
+	case !known && own, before.created:
 		if now.gone {
+			delete(t.fates, key)
 			t.Created--
 		}
 	case !known && len(t.fates) >= maxFates:
@@ -127,12 +143,21 @@ func (t *tally) countDelete(step policy.Step, own bool) {
 
 // discountDelete is for a file that is deleted only to be written anew, as git does in a checkout.
 func (t *tally) discountDelete(step policy.Step, path string) {
-	if count := t.deletes[step]; count > 0 && count < ManyFiles && t.fates[maphash.String(t.seed, path)].gone && !isInstalled(path) {
+	if count := t.deletes[step]; count > 0 && count < ManyFiles && t.fates[maphash.String(t.seed, path)].gone && !t.isOutput(path) {
 		t.deletes[step]--
 	}
 }
 
-// isInstalled knows the folders that package managers empty and fill as a matter of course.
-func isInstalled(path string) bool {
-	return strings.Contains(path, "/node_modules/") || strings.Contains(path, "/site-packages/") || strings.Contains(path, "/__pycache__/")
+// isOutput knows what package managers and builds delete and make again as a matter of course.
+func (t *tally) isOutput(file string) bool {
+	mount, _ := t.mountAt(file)
+	rest, _ := policy.Below(file, mount.Path)
+	for folder := range strings.SplitSeq(path.Dir(rest), "/") {
+		switch folder {
+		case "node_modules", "site-packages", "__pycache__", "target", "build", "_build", "dist", "obj", "coverage",
+			".cache", ".gradle", ".next", ".nuxt", ".svelte-kit", ".turbo", ".mypy_cache", ".pytest_cache", ".ruff_cache", ".tox":
+			return true
+		}
+	}
+	return slices.Contains([]string{".o", ".pyc", ".class"}, path.Ext(file))
 }
