@@ -6,7 +6,7 @@ KERNELS ?= 6.1 6.12
 GO := scripts/with-tools go
 export CGO_ENABLED := 0
 
-.PHONY: build install uninstall package generate lint unit mock e2e stress test test-vm bench
+.PHONY: build install uninstall package generate lint unit mock e2e stress test test-vm test-vm-short bench
 
 build:
 	@scripts/setup build
@@ -52,7 +52,7 @@ test:
 	@scripts/test
 
 # Emulation is some 20 times slower, so by default: what needs a VM, and what rests most on the kernel.
-VM_RUN := TestVM|TestTerminal|TestRunLeavesNothing|TestScript/(launch|confinement|failure)
+VM_RUN := TestVM|TestTerminal|TestRunLeavesNothing|TestService|TestScript/(launch|confinement|failure|floor|gate|policy|undo|service|ci)
 
 test-vm: build mock
 	@scripts/setup vm
@@ -60,6 +60,10 @@ test-vm: build mock
 		echo "Linux $$kernel"; \
 		scripts/test-e2e --vm $$kernel '$(if $(filter file,$(origin RUN)),$(VM_RUN),$(value RUN))' $(ARGS) || failed=1; \
 	done; test -z "$$failed"
+
+# The installed package under systemd, and the walls on the oldest kernel.
+test-vm-short:
+	@$(MAKE) --no-print-directory test-vm KERNELS=6.1 RUN='TestVMScript/systemd/(socket|guard)|TestScript/ci/(action|limits)|TestScript/confinement/(files|sockets)'
 
 bench: build
 	@scripts/setup host harnesses
