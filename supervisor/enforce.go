@@ -56,11 +56,27 @@ func (r *run) judgeChanges(next gate.Handler) gate.Handler {
 		refusal := r.judgeAccess(c.Tid, accessOf(c))
 		if refusal == nil && c.Op == policy.OpRename {
 			refusal = r.judgeRename(c)
+		} else if refusal == nil && c.At.Exists && !c.At.IsDir() {
+			refusal = r.judgeReplaced(&c.At)
 		}
 		if refusal != nil {
 			return refusal
 		}
 		return next(c)
+	}
+}
+
+// judgeReplaced keeps a change from being lost in a file that was granted by name, and that the host
+// has replaced since. The mount still shows the old one.
+func (r *run) judgeReplaced(file *gate.Entry) *policy.Refusal {
+	var host unix.Stat_t
+	if mount, _ := r.judge.MountAt(file.Path); mount.Kind != policy.MountWritable || mount.Path != file.Path ||
+		unix.Lstat(mount.HostPath(), &host) == nil && host.Dev == file.Stat.Dev && host.Ino == file.Stat.Ino {
+		return nil
+	}
+	return &policy.Refusal{
+		What: "change " + strconv.Quote(file.Path), Rule: "it was replaced from outside, and this run still sees the old file",
+		Fix: "The user can relaunch. With --allow-path on its folder, a run follows such changes.",
 	}
 }
 

@@ -72,11 +72,15 @@ func (v undoView) steps(steps []journal.Step, paths []string, whole bool) (shown
 		if rest := len(changes) - printed - inGit; rest > 0 {
 			fmt.Fprintf(v.out, "  and %d more; --list --step %s shows them\n", rest, journal.StepName(step.Number))
 		}
-		if inGit > 0 {
-			fmt.Fprintf(v.out, "  %s in git's own data\n", show.Count(inGit, "change"))
-		}
+		v.gitLine(inGit)
 	}
 	return shown
+}
+
+func (v undoView) gitLine(changes int) {
+	if changes > 0 {
+		fmt.Fprintf(v.out, "  %s in git's own data\n", show.Count(changes, "change"))
+	}
 }
 
 func (v undoView) line(verb, from, path string, isDir bool, remark string) {
@@ -90,15 +94,18 @@ func (v undoView) line(verb, from, path string, isDir bool, remark string) {
 	fmt.Fprintf(v.out, "  %-8s %s%s\n", verb, name, remark)
 }
 
-// actions prints a preview. It may cut routine lines short, but never one with a remark.
+// actions prints a preview. It only counts git's own files and may cut routine lines short, but never one with a remark.
 func (v undoView) actions(actions []journal.Action) {
-	routine, cut := 0, map[journal.Verb]int{}
+	routine, inGit, cut := 0, 0, map[journal.Verb]int{}
 	for _, action := range actions {
 		verb, remark := string(action.Verb), remarkOn(action)
 		if action.Obstacle != journal.NoObstacle {
 			verb = "skip"
 		}
-		if remark == "" {
+		if remark == "" && journal.InGit(action.Path, v.places.GitDirs) {
+			inGit++
+			continue
+		} else if remark == "" {
 			if routine++; routine > previewLines {
 				cut[action.Verb]++
 				continue
@@ -111,6 +118,7 @@ func (v undoView) actions(actions []journal.Action) {
 			fmt.Fprintf(v.out, "  %-8s %d more\n", verb, cut[verb])
 		}
 	}
+	v.gitLine(inGit)
 }
 
 func remarkOn(action journal.Action) string {

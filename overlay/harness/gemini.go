@@ -150,6 +150,8 @@ func geminiProject(f folder, trusted bool) {
 	if i := slices.IndexFunc(settings, exists); i >= 0 && !r.brief.IgnoreProject {
 		r.warn("gemini will not load %s, as you have not trusted this folder in gemini; if you do trust it, pass --skip-trust", settings[i])
 	}
+	// Its terminal interface would ask about the persona's folder at each launch, and leave the text out until then.
+	f.put("trustedFolders.json", []byte(f.format("", table{textDir: "TRUST_FOLDER"})))
 	// gemini turns git's system settings off, and those are where a run has the caller's.
 	f.put("gitconfig", []byte("[include]\n\tpath = /etc/gitconfig\n\tpath = ~/.gitconfig\n"))
 	r.write(ownDir+"/gemini.json", table{

@@ -1,9 +1,12 @@
 package view
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"golang.org/x/sys/unix"
 
 	"ack-run/policy"
 )
@@ -122,6 +125,7 @@ func (b *builder) showTools(path string) {
 
 // showPath shows the folders on PATH, and the installation that each belongs to.
 func (b *builder) showPath() {
+	var linking []string
 	for _, dir := range filepath.SplitList(b.env["PATH"]) {
 		if onWindows, _ := filepath.Match("/mnt/[a-z]/", dir[:min(len(dir), len("/mnt/c/"))]); onWindows && b.env["WSL_DISTRO_NAME"] != "" {
 			continue // WSL adds dozens of these, each slow to reach, and their programs cannot start inside
@@ -133,8 +137,36 @@ func (b *builder) showPath() {
 		if prefix := b.installation(found.path); prefix != "" {
 			b.showTools(prefix)
 			b.hideSettingsWithSecrets(prefix)
+		} else if policy.Within(found.path, b.places.Home) && !b.isUntrusted(found.path) {
+			linking = append(linking, found.path)
 		}
 		b.showTools(dir)
+	}
+	for _, dir := range linking {
+		b.showLinkedPrograms(dir)
+	}
+}
+
+// showLinkedPrograms shows what the symlinks in a folder on PATH lead to, as Stow and installers leave them.
+func (b *builder) showLinkedPrograms(dir string) {
+	const maxMounts = 64
+	limit := len(b.plan.Mounts) + maxMounts
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if entry.Type() != os.ModeSymlink || len(b.plan.Mounts) >= limit {
+			continue
+		}
+		link := dir + "/" + entry.Name()
+		if found, ok := b.find(link); ok && found.is(unix.S_IFREG) && found.mode&0o111 != 0 {
+			_, needs := b.installFolders(program{found, found.path})
+			if folder := filepath.Dir(found.path); needs == found.path && filepath.Base(folder) == "bin" {
+				needs = folder // one mount for all its neighbours
+			}
+			if !b.isShown(found.path) {
+				b.show(policy.MountReadOnly, needs)
+			}
+			b.show(policy.MountReadOnly, link)
+		}
 	}
 }
 

@@ -3,6 +3,7 @@ package gate
 import (
 	"errors"
 	"path"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -47,11 +48,18 @@ func (g *Gate) exec(t *thread, call *notification) error {
 		return unix.ESRCH
 	}
 	exec.File = file.Path
+	// Some shells go on along PATH after a refusal, and /bin is often /usr/bin.
+	if last := g.lastRefused.Load(); last != nil && last.Tid == t.tid && last.File == exec.File && last.Path != exec.Path && slices.Equal(last.Argv, exec.Argv) {
+		return unix.EPERM
+	}
 	var later func() *policy.Refusal
 	refusal := g.judgeExec(Exec{Exec: exec, Tid: t.tid, Dirfd: program.dir, Name: program.path, thread: t, envp: envp, later: &later})
 	if later != nil {
 		go g.answerLater(*call, later)
 		return errAnsweredLater
+	}
+	if refusal != nil {
+		g.lastRefused.Store(&Exec{Exec: exec, Tid: t.tid})
 	}
 	return g.conclude(t, refusal)
 }

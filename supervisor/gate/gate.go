@@ -47,6 +47,8 @@ type Gate struct {
 	crew     crew
 	lending  sync.RWMutex // read-held while the gate has a copy of a caller's descriptor
 	chrooted atomic.Bool  // some process has called chroot
+
+	lastRefused atomic.Pointer[Exec]
 }
 
 // Start begins to serve. If a worker cannot start, failed is called, and the run must end.

@@ -9,8 +9,8 @@ import (
 	"ack-run/supervisor/gate"
 )
 
-// inGit reports whether a path is part of a repository's own data.
-func inGit(path string, gitDirs []string) bool {
+// InGit reports whether a path is part of a repository's own data.
+func InGit(path string, gitDirs []string) bool {
 	return strings.Contains(path, "/.git/") || slices.ContainsFunc(gitDirs, func(dir string) bool { return policy.Within(path, dir) })
 }
 
@@ -49,7 +49,7 @@ func (p *plan) mindGit() {
 func (p *plan) excuseIndexes(handled map[string]bool) {
 	for s, t := range p.tasks {
 		conflict := t.obstacle == ChangedOutside || t.obstacle == ChangedLater
-		if s.name != "index" || !conflict || p.rescue || !t.found.isRegular() || t.want == nil || t.want.alive() || !p.canRevive(t.want) {
+		if s.name != "index" || !conflict || p.rescue || !t.found.isRegular() || t.want != nil && (t.want.alive() || !p.canRevive(t.want)) {
 			continue
 		}
 		index := s.path()

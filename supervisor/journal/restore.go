@@ -76,14 +76,17 @@ func (x *restorer) commit(r record, at place, change func() error) error {
 	return err
 }
 
-// finish gives a place its wanted mode and time, and seals it.
+// finish gives a place its wanted mode and time, and seals it. Only a file's owner may set those, so
+// a teammate's file keeps the time of the undo.
 func (x *restorer) finish(at place, want state) error {
 	var errs []error
-	if want.format() != unix.S_IFLNK {
+	if found, _ := at.look(); want.format() != unix.S_IFLNK && found.mode != want.mode {
 		errs = append(errs, at.chmod(want.perm()))
 	}
 	if !want.isDir() {
-		errs = append(errs, at.setTime(want.mtime))
+		if err := at.setTime(want.mtime); !errors.Is(err, unix.EPERM) {
+			errs = append(errs, err)
+		}
 	}
 	return errors.Join(append(errs, x.seal(at))...)
 }

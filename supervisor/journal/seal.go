@@ -143,7 +143,7 @@ func (j *Journal) seal(id inode, file *unsealed, final bool) bool {
 func (j *Journal) settle(id inode, left state) {
 	first := &j.pending[id].first
 	delete(j.pending, id)
-	if first.kind != kindMake && !first.at.same(left) && !j.own.has(id) && !inGit(first.path, j.config.GitDirs) {
+	if first.kind != kindMake && !first.at.same(left) && !j.own.has(id) && !InGit(first.path, j.config.GitDirs) {
 		j.tally.edited(first.path)
 	}
 }

@@ -126,7 +126,7 @@ func (d *doing) take(r *record, e effect) {
 
 func (d *doing) finish(gitDirs []string) {
 	add := func(outcome Outcome, file, from string, o *object) {
-		d.Changes = append(d.Changes, Change{outcome, file, from, o.isDir(), inGit(file, gitDirs)})
+		d.Changes = append(d.Changes, Change{outcome, file, from, o.isDir(), InGit(file, gitDirs)})
 	}
 	left, arrived := map[*object]string{}, map[*object]bool{}
 	for _, t := range d.slots {

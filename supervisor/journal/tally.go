@@ -51,7 +51,7 @@ func (j *Journal) Totals() Totals {
 
 // count takes in a change of names. own says that the run made the file at its path.
 func (t *tally) count(r *record, gitDirs []string, own bool) {
-	if inGit(r.path, gitDirs) || r.at.isDir() && r.kind != kindMove {
+	if InGit(r.path, gitDirs) || r.at.isDir() && r.kind != kindMove {
 		return
 	}
 	switch {
