@@ -1,0 +1,58 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"testing"
+
+	"ack-run/scripts/testhost"
+)
+
+func init() {
+	ScriptCommands["work"] = ScriptCommand{"SCRIPT-FILE", 1, work}
+	ScriptCommands["serve-files"] = ScriptCommand{"VARIABLE FOLDER", 2, func(s *Script, args []string) {
+		s.Setenv(args[0], "http://"+s.F.Serve(testhost.Public, http.FileServer(http.Dir(s.MkAbs(args[1])))).Name)
+	}}
+}
+
+// work runs a bash script on default settings. Each line must succeed, with no objection from ack-run.
+func work(s *Script, args []string) {
+	result := s.start([]string{"sudo", "ack-run", "bash", "dev", "--", "-eo", "pipefail", args[0]}).Wait()
+	fmt.Fprint(s.Stdout(), result.Stdout)
+	fmt.Fprint(s.Stderr(), result.Stderr)
+	if result.Status != 0 || matches(result.Stderr, `ack-run: .*(refus|held|floor|or more files|warning|error)`) {
+		s.Fatalf("the work was hindered; its status is %d", result.Status)
+	}
+}
+
+// A package repository sends its downloads to another host, which the policy does not list.
+func TestRedirectToAnUnlistedHostIsNamed(t *testing.T) {
+	t.Parallel()
+	f := New(t)
+	downloads := f.Serve(testhost.Public, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "the package") }))
+	repository := f.Serve(testhost.Public, http.RedirectHandler("http://"+downloads.Name, http.StatusFound))
+	fetch := `node -e 'fetch("http://` + repository.Name + `").then(reply => reply.text()).then(console.log)'`
+	f.Sandboxed("ci", fetch, "--allow-net", repository.Name).Omits("the package").Warns("--allow-net " + downloads.Name)
+	f.Sandboxed("ci", fetch, "--allow-net", repository.Name, "--allow-net", downloads.Name).OK().Prints("the package")
+}
+
+// The harness's first line is `#!/usr/bin/env node`, and only nvm's Node, which sudo's PATH lacks, is new enough for it.
+func TestHarnessInstalledUnderNvm(t *testing.T) {
+	t.Parallel()
+	f := New(t)
+	const version = "~/.nvm/versions/node/v24"
+	f.Shell(`set -e; mkdir -p ` + version + `/bin ` + version + `/lib; cd ` + version + `
+		cp -L /opt/harnesses/bin/node bin/
+		cp -r /opt/harnesses/lib/gemini/node_modules lib/
+		ln -s ../lib/node_modules/@google/gemini-cli/bundle/gemini.js bin/gemini
+		head -1 bin/gemini`).OK().Prints(`env .*node`)
+	f.Setenv("NVM_DIR="+f.Path("~/.nvm"), "PATH="+f.Path(version+"/bin")+":/usr/local/bin:/usr/bin:/bin")
+	f.ToolCalls("gemini", "dev", "node -p process.execPath; touch "+version+"/bin/new && echo installed",
+		"echo >>"+version+"/bin/gemini").
+		Heard(0, `\.nvm/versions/node/v24/bin/node\s+installed`).Heard(1, "refused to write")
+	if f.Exists(version + "/bin/new") {
+		t.Error("the host's nvm changed")
+	}
+}
