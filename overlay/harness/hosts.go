@@ -185,7 +185,7 @@ func (r *run) cloudOf(model string) {
 
 // The hosts of each vendor's models and logins. Its API keys are for the first.
 const (
-	anthropicHosts = "api.anthropic.com claude.ai platform.claude.com console.anthropic.com"
+	anthropicHosts = "api.anthropic.com claude.ai claude.com platform.claude.com console.anthropic.com"
 	openAIHosts    = "api.openai.com chatgpt.com auth.openai.com"
 	googleHosts    = "generativelanguage.googleapis.com cloudcode-pa.googleapis.com daily-cloudcode-pa.googleapis.com " +
 		"oauth2.googleapis.com accounts.google.com"

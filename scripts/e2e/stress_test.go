@@ -47,7 +47,9 @@ func stressed(t *testing.T, test func(f *Fixture)) {
 		t.Errorf("the tracer still lists %d runs", traced)
 	}
 	if testhost.InVM() { // elsewhere the kernel is shared
-		f.Await(func() error { return match("the eBPF programs", fmt.Sprint(countPrograms()), fmt.Sprintf("^%d$", programs)) })
+		f.Await(func() error {
+			return match("the eBPF programs", fmt.Sprint(countPrograms()), fmt.Sprintf("^%d$", programs))
+		})
 	}
 }
 

@@ -27,6 +27,9 @@ func SetName(name string, addrs ...netip.Addr) error {
 	return os.WriteFile(filepath.Join(namesDir, name), []byte(list.String()), 0o644)
 }
 
+// RemoveName undoes SetName.
+func RemoveName(name string) error { return os.Remove(filepath.Join(namesDir, name)) }
+
 func startDNS() error {
 	if err := os.MkdirAll(namesDir, 0o755); err != nil {
 		return err

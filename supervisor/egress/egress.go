@@ -70,7 +70,7 @@ func Prepare(plan *policy.Plan, env policy.Env) (*Egress, error) {
 		unset: unsetCredentials(plan, env), missed: make(chan miss, maxMisses), published: map[uint16][]net.Listener{},
 	}
 	if plan.Adapted {
-		grants.LendBrowser(grant.Browser{Admit: e.admitPage, Show: func(line string) { e.config.Say(line) }})
+		grants.LendBrowser(grant.Browser{Admit: e.admitPage, Callback: e.admitCallback, Show: func(line string) { e.config.Say(line) }})
 	}
 	e.proxies = upstream.FindProxies(env, e.trust.roots)
 	holders, err := newHolders(plan, env, grants.Secrets)

@@ -1,6 +1,7 @@
 package egress
 
 import (
+	"errors"
 	"fmt"
 	"net/url"
 	"time"
@@ -11,6 +12,17 @@ import (
 
 // loginTime is how long a login's callback port stays published.
 const loginTime = 15 * time.Minute
+
+func (e *Egress) admitCallback(pid int, port uint16) error {
+	if process, _ := e.config.Process(pid); !process.IsHarness {
+		return errors.New("only the harness's own process may publish a port")
+	}
+	err := e.publishFor(port, loginTime)
+	if err != nil {
+		e.config.Say("warning: the login cannot call back: " + err.Error())
+	}
+	return err
+}
 
 // admitPage lets the harness open a page that it could reach itself, and publishes the loopback port
 // that the page will send the browser back to. A tool may not: the browser is outside the policy,

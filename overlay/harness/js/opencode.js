@@ -1,5 +1,18 @@
 // The opencode plugin: applies the tool policy, marks steps, and brings notices to the model.
+import { Server } from "node:http";
+import { connect } from "node:net";
 import { allowsServer, ask, labelOf, refusal, run } from "./bridge.js";
+
+// For a ChatGPT login opencode only prints the address, so the supervisor has to be told of the
+// port that the person's browser will come back to.
+const loginPort = 1455;
+const { listen } = Server.prototype;
+Server.prototype.listen = function (...args) {
+	if ((args[0]?.port ?? args[0]) === loginPort) {
+		connect(run.socket.replace(/[^/]*$/, "browser.sock")).on("error", () => {}).end(`callback ${loginPort}`).resume();
+	}
+	return listen.apply(this, args);
+};
 
 // The last matching entry wins, so the denials go to the end.
 function deny(holder) {

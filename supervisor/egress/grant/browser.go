@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"strconv"
 	"strings"
 	"time"
 
@@ -18,6 +19,8 @@ const (
 	// OpenCommand is the sub-command behind the run's xdg-open.
 	OpenCommand   = "open-url"
 	browserSocket = "browser.sock"
+	// callbackRequest and a port take the place of an address.
+	callbackRequest = "callback "
 	// openerTime is how long an opener has to fail. One that goes on is the browser itself.
 	openerTime = time.Second
 )
@@ -26,6 +29,8 @@ const (
 type Browser struct {
 	// Admit readies the run for the page, or says why pid may not open it.
 	Admit func(pid int, page *url.URL) error
+	// Callback readies the run for a login whose address the harness prints, or says why pid may not ask.
+	Callback func(pid int, port uint16) error
 	// Show gives the person a line of text, when there is no browser.
 	Show func(line string)
 }
@@ -34,6 +39,13 @@ type Browser struct {
 func (s *Set) LendBrowser(browser Browser) {
 	s.plan.Command.Env["BROWSER"] = s.shim("xdg-open", OpenCommand)
 	s.offer(browserSocket, answering(func(client *net.UnixConn, address string) ([]byte, error) {
+		if text, isCallback := strings.CutPrefix(address, callbackRequest); isCallback {
+			port, err := strconv.ParseUint(text, 10, 16)
+			if err != nil || port == 0 {
+				return nil, errors.New("that is no port")
+			}
+			return nil, browser.Callback(peer(client), uint16(port))
+		}
 		page, err := url.Parse(address)
 		if err != nil || page.Scheme != "https" && page.Scheme != "http" || page.User != nil || strings.ContainsFunc(address, isOddInURL) {
 			return nil, errors.New("only a plain http or https address can be opened")
