@@ -78,6 +78,8 @@ func Root(work func() error) error {
 		if _, _, errno := unix.RawSyscall(unix.SYS_SETRESGID, 0, 0, 0); errno != 0 {
 			return fmt.Errorf("regain root's group: %w", errno)
 		}
+		// The thread lives a moment longer. If it had less, Renounce would fail on it alone, which is fatal.
+		defer Raise(AllCapabilities) //nolint:errcheck // it has just worked
 		return work()
 	})
 }
