@@ -5,8 +5,10 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 
+	"ack-run/scripts/mock"
 	"ack-run/scripts/testhost"
 )
 
@@ -55,4 +57,64 @@ func TestHarnessInstalledUnderNvm(t *testing.T) {
 	if f.Exists(version + "/bin/new") {
 		t.Error("the host's nvm changed")
 	}
+}
+
+// screens are what a harness shows, as patterns.
+type screens struct {
+	question string // asked before the first prompt, and answered with Enter
+	ready    string
+}
+
+// A person types a prompt, resizes the window and quits, in each harness's own terminal interface.
+func TestEachHarnessInATerminal(t *testing.T) {
+	EachHarness(t, func(f *Fixture, name string) {
+		shows := map[string]screens{
+			"claude":   {ready: "bypass permissions on"},
+			"codex":    {question: "1. Trust and continue", ready: `Ask Codex|for shortcuts`},
+			"gemini":   {ready: "Type your message"},
+			"opencode": {ready: "Ask anything"},
+			"omp":      {ready: "Sonnet"},
+		}[name]
+		model := f.Model(mock.Shell("echo $((6 * 7))th >answer; cat ~/.ssh/id"), mock.Say("All finished."))
+		harness := f.Harness(name, model.URL)
+		f.Write("~/.ssh/id", "PRIVATE-KEY")
+		f.Write("~/.claude.json", fmt.Sprintf(`{"hasCompletedOnboarding": true, "customApiKeyResponses": {"approved": [%q]},
+			"projects": {%q: {"hasTrustDialogAccepted": true}}}`, mock.APIKey, f.Project))
+		f.Setenv("OMP_SKIP_SETUP=1")
+
+		terminal := f.Terminal()
+		terminal.Type("sudo ack-run " + name + " dev -- " + testhost.ShellLine(harness.Options...) + "; echo status $?")
+		if shows.question != "" {
+			terminal.Await(shows.question)
+			terminal.Press("Enter")
+		}
+		terminal.Await(shows.ready)
+		submit(f, terminal, mock.Prompt, func() bool { return f.Exists("answer") })
+		terminal.Await("All finished")
+		f.AwaitFile("answer", "42th")
+		if text := model.Text(); !strings.Contains(text, "Pass that on to the person") || strings.Contains(text, "PRIVATE-KEY") {
+			f.T.Error("the model lacks the persona, or has the key")
+		}
+		if got := model.Result(0); !strings.Contains(got, "--grant ssh-agent") {
+			f.T.Errorf("the model heard %q", got)
+		}
+
+		terminal.Resize(90, 30)
+		submit(f, terminal, "/exit", func() bool { return matches(terminal.Screen(), `^status \d`) })
+		terminal.Await(`(?s)1 file created.*^status 0$`)
+	})
+}
+
+// submit presses Enter until that has an effect, since an interface may take a quick one for part of a paste.
+func submit(f *Fixture, terminal Terminal, line string, done func() bool) {
+	f.T.Helper()
+	terminal.Tmux("send-keys", "-l", line)
+	terminal.Await(line)
+	f.Await(func() error {
+		if done() {
+			return nil
+		}
+		terminal.Press("Enter")
+		return fmt.Errorf("%q had no effect:\n%s", line, terminal.Screen())
+	})
 }

@@ -14,6 +14,9 @@ const maxPayload = 32 << 20
 
 // payload is what claude, codex and gemini tell a hook.
 type payload struct {
+	Session    string          `json:"session_id"`
+	Transcript json.RawMessage `json:"transcript_path"`
+
 	Tool  string `json:"tool_name"`
 	Call  string `json:"tool_use_id"`
 	Input struct {
@@ -97,7 +100,11 @@ func (told payload) request(moment Moment) request {
 	}
 	label = label[:min(len(label), maxLabel)]
 	call := cmp.Or(told.Call, label) // gemini gives a call no id
-	return request{Moment: moment, Call: call[:min(len(call), maxLabel/4)], Label: label}
+	asked := request{Moment: moment, Call: call[:min(len(call), maxLabel/4)], Label: label}
+	if string(told.Transcript) == "null" {
+		asked.Unrecorded = told.Session[:min(len(told.Session), maxLabel/16)]
+	}
+	return asked
 }
 
 func ask(socket string, asked request, deadline time.Time) string {

@@ -176,3 +176,16 @@ func TestHarnessesOwnGitIsNotTheModels(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestSessionOnTheSideEndsNoStepAndTakesNoNotice(t *testing.T) {
+	socket, q, steps := serve(t, true)
+	const main, aside = `{"session_id": "main", "transcript_path": null}`, `{"session_id": "title", "transcript_path": null}`
+	hook(socket, "PreToolUse", main)
+	q.Tell("NOTICE")
+	if got := hook(socket, "UserPromptSubmit", aside) + hook(socket, "Stop", aside); got != "{}{}" || slices.Contains(steps.seen, "end all") {
+		t.Errorf("it got %s, and the steps are %q", got, steps.seen)
+	}
+	if got := hook(socket, "Stop", main); !strings.Contains(got, "NOTICE") {
+		t.Errorf("the working session got %s", got)
+	}
+}

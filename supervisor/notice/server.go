@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -35,6 +36,9 @@ type request struct {
 	Moment Moment `json:"moment"`
 	Call   string `json:"call"`
 	Label  string `json:"label"`
+
+	// Unrecorded names the session, if the harness keeps no transcript of it.
+	Unrecorded string `json:"unrecorded,omitempty"`
 }
 
 const (
@@ -70,6 +74,7 @@ type Server struct {
 	Config
 	serving sync.WaitGroup
 	watches watches
+	working atomic.Pointer[string] // the last unrecorded session to call a tool
 }
 
 // Serve answers hooks until Close.
@@ -183,7 +188,22 @@ func (s *Server) serve(conn net.Conn) {
 	}
 }
 
+// isAside knows a session that the harness holds beside the person's, as codex does to find a title.
+// Its turns begin and end in the middle of the real steps, and it must not take their notices.
+func (s *Server) isAside(asked request) bool {
+	if asked.Unrecorded == "" {
+		return false
+	} else if asked.Moment != Idle && asked.Moment != Stop {
+		s.working.Store(&asked.Unrecorded)
+	}
+	working := s.working.Load()
+	return working == nil || *working != asked.Unrecorded
+}
+
 func (s *Server) answer(asked request) string {
+	if s.isAside(asked) {
+		return ""
+	}
 	switch asked.Moment {
 	case Before:
 		s.AtMoment(Before)
