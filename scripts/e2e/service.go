@@ -69,7 +69,7 @@ func (f *Fixture) UseService() {
 	gid, err := serviceGroup()
 	f.Check(err)
 	f.Team = gid
-	f.Check(f.SetSudoers(""))
+	f.Check(as(testhost.Root(), func() error { return f.SetSudoers("") })) // sudo warns everyone of a file that is not root's
 }
 
 // UseServiceForSudo also makes "sudo" a word that does nothing, so that a test written for sudo tests the service.
