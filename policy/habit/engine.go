@@ -126,7 +126,7 @@ func (e *Engine) actor(event *policy.Event) *process {
 }
 
 func (e *Engine) change(event *policy.Event) {
-	if event.Pid == 0 || event.Op == policy.OpMkdir || event.Op == policy.OpChmod {
+	if event.Pid == 0 || event.Op == policy.OpMkdir || event.Op == policy.OpChmod || event.Op == policy.OpTouch {
 		return
 	}
 	p, paths := e.actor(event), []string{event.Path, event.To}

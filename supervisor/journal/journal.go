@@ -75,10 +75,17 @@ func (j *Journal) Wrap(next gate.Handler) gate.Handler {
 		if mount.Kind == policy.MountWritable && freshensObject(c) {
 			defer j.adoptOwn(&c.At)
 			return next(c)
-		} else if mount.Kind != policy.MountWritable && !history || !matters(c, history) {
+		} else if mount.Kind != policy.MountWritable && (!history || !matters(c, history)) {
 			return next(c)
 		}
 		actor := j.config.Actor(c.Tid)
+		if !matters(c, history) {
+			err := next(c)
+			if err == nil {
+				j.announce(c, actor, true)
+			}
+			return err
+		}
 		r := record{step: actor.Step, pid: actor.Pid, path: c.At.Path, newPath: c.To.Path}
 		if history {
 			r.flags |= flagHistory
@@ -87,16 +94,29 @@ func (j *Journal) Wrap(next gate.Handler) gate.Handler {
 			r.flags |= flagHarness
 		}
 		after, err := j.change(&r, c, next)
-		if err == nil && !history && c.Op != policy.OpTouch {
-			j.config.Emit(policy.Event{
-				Time: time.Now(), Type: policy.EventChange, Pid: actor.Pid, Ppid: actor.Ppid, Step: actor.Step, Op: c.Op, Path: r.path, To: r.newPath,
-			})
+		if err == nil && !history {
+			j.announce(c, actor, c.Op == policy.OpTouch)
 		}
 		for _, report := range after {
 			report()
 		}
 		return err
 	}
+}
+
+// announce logs a change. A slight one needs the right to write like any other, so it is left out only
+// where the log has the making of the file.
+func (j *Journal) announce(c *gate.Change, actor Actor, slight bool) {
+	if slight {
+		j.mu.Lock()
+		own := j.own.has(stateOf(&c.At.Stat).inode)
+		if j.mu.Unlock(); own {
+			return
+		}
+	}
+	j.config.Emit(policy.Event{
+		Time: time.Now(), Type: policy.EventChange, Pid: actor.Pid, Ppid: actor.Ppid, Step: actor.Step, Op: c.Op, Path: c.At.Path, To: c.To.Path,
+	})
 }
 
 // matters leaves out what changes no file. Of a harness's history, only the names matter.

@@ -133,6 +133,7 @@ func (l *Learner) Lesson() Lesson {
 	learned.Network = policy.Network{Allow: slices.AppendSeq([]string{}, maps.Keys(l.hosts)), Publish: join(persona.Network.Publish, flags.Network.Publish)}
 	slices.Sort(learned.Network.Allow)
 	learned.Grants = join(persona.Grants, flags.Grants)
+	learned.Undo.Exempt = join(persona.Undo.Exempt, flags.Undo.Exempt)
 	learned.Env = policy.Lists{Allow: join(persona.Env.Allow, flags.Env.Allow), Deny: without(persona.Env.Deny, flags.Env.Allow)}
 
 	lesson := Lesson{Policy: learned, Warnings: l.check(learned)}

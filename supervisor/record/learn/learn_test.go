@@ -46,12 +46,24 @@ func TestWritablePaths(t *testing.T) {
 		"create a.go.tmp.12.34; rename a.go.tmp.12.34 a.go":     "./a.go.tmp* ./a.go",
 		"create src/xyz; delete src/xyz; write src/a.go":        "./src",
 		"create logs/run-20260101.log; write logs/v1.2.3/notes": "./logs/run-* ./logs/v1.2.3/notes",
+		"symlink l; symlink tmpx; rename tmpx d/y":              "./Cu* ./tmp* ./d/Cu* ./d/y* ./l*",
 		"write src/\xff": "./src",
 		"write d/" + strings.Join(strings.Split("abcdefghijklm", ""), ";write d/"): "./d",
 	} {
 		if lesson := lessonOf(record.Header{}, changes(script)...); strings.Join(lesson.Policy.Paths.Allow, " ") != want || lesson.Warnings != nil {
 			t.Errorf("%q teaches %q, %q", script, lesson.Policy.Paths.Allow, lesson.Warnings)
 		}
+	}
+}
+
+func TestManyScatteredChangesStillFitInAPolicy(t *testing.T) {
+	script := []string{"write keep/one"}
+	for i := range 10_000 {
+		script = append(script, "write t/"+strings.Join(strings.Split(fmt.Sprintf("%04d", i), ""), "/"))
+	}
+	lesson := lessonOf(record.Header{}, changes(strings.Join(script, ";"))...)
+	if allow := lesson.Policy.Paths.Allow; len(allow) != 101 || allow[0] != "./keep/one" || allow[1] != "./t/0/0" || lesson.Warnings != nil {
+		t.Errorf("got %d entries from %q, and %q", len(allow), allow[0], lesson.Warnings)
 	}
 }
 

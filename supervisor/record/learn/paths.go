@@ -11,8 +11,13 @@ import (
 	"ack-run/policy"
 )
 
-// maxSiblings is how many entries in one folder are listed before the folder stands for them.
-const maxSiblings = 12
+const (
+	maxSiblings = 12  // entries in one folder that are listed before the folder stands for them
+	maxListed   = 200 // in all, past which folders stand for the deepest
+)
+
+// linkDraft begins the temporary name through which "ln -sf" replaces a link that an earlier run made.
+const linkDraft = "Cu"
 
 // files says what became of each path that a run changed.
 type files map[string]fate
@@ -21,21 +26,22 @@ type fate struct {
 	op   policy.Op // one that it went through
 	made bool      // the run gave it this name
 	gone bool
+	link bool // it has been a symlink
 }
 
 func (f files) add(e policy.Event) {
 	was, seen := f[e.Path]
 	switch e.Op {
 	case policy.OpCreate, policy.OpMkdir, policy.OpSymlink, policy.OpMknod:
-		f[e.Path] = fate{op: e.Op, made: was.made || !seen}
+		f[e.Path] = fate{op: e.Op, made: was.made || !seen, link: was.link || e.Op == policy.OpSymlink}
 	case policy.OpDelete, policy.OpRename:
-		f[e.Path] = fate{op: policy.OpDelete, made: was.made, gone: true}
+		f[e.Path] = fate{op: policy.OpDelete, made: was.made, gone: true, link: was.link}
 	default:
-		f[e.Path] = fate{op: policy.OpWrite, made: was.made}
+		f[e.Path] = fate{op: policy.OpWrite, made: was.made, link: was.link}
 	}
 	if e.To != "" {
-		was, seen := f[e.To]
-		f[e.To] = fate{op: policy.OpCreate, made: was.made || !seen}
+		old, seen := f[e.To]
+		f[e.To] = fate{op: policy.OpCreate, made: old.made || !seen, link: old.link || was.link}
 	}
 }
 
@@ -83,8 +89,10 @@ func stablePrefix(name string, temporary bool) (prefix string, varies bool) {
 	if before, _, ok := strings.Cut(name, ".tmp"); ok && !strings.ContainsAny(before, digits) {
 		return before + ".tmp", true
 	}
-	if strings.HasPrefix(name, "sed") || strings.HasPrefix(name, "tmp") {
-		return name[:3], true
+	for _, known := range []string{"sed", "tmp", linkDraft} {
+		if strings.HasPrefix(name, known) {
+			return known, true
+		}
 	}
 	return "", true
 }
@@ -99,6 +107,9 @@ func (l *Learner) paths() policy.Paths {
 			reaches[reach{path: places.Workspace + "/.git"}] = true // which stands for a worktree's git directories too
 		case policy.Within(name, places.Workspace):
 			reaches[l.files.reachOf(name, places)] = true
+			if l.files[name].link && l.files.reachOf(name, places).path == name {
+				reaches[reach{path.Dir(name), linkDraft}] = true
+			}
 		default:
 			// A narrower entry would become a mount point, which cannot be deleted or replaced.
 			if i := slices.IndexFunc(mounts, func(m policy.Mount) bool { return m.Kind == policy.MountWritable && policy.Within(name, m.Path) }); i >= 0 {
@@ -112,6 +123,8 @@ func (l *Learner) paths() policy.Paths {
 		entry := spell(r.path, places)
 		if r.prefix != "" {
 			entry = strings.TrimSuffix(entry, "/") + "/" + policy.EscapePath(r.prefix) + "*"
+		} else if l.files[r.path].link {
+			entry += "*" // a launch refuses an entry that names a symlink
 		}
 		paths.Allow = append(paths.Allow, entry)
 	}
@@ -164,8 +177,33 @@ func fewest(reaches map[reach]bool, workspace string) []reach {
 		}
 		return false
 	})
+	if deepest := deepestIn(kept, workspace); len(kept) > maxListed && deepest > 0 {
+		wider := map[reach]bool{}
+		for _, r := range kept {
+			if depthOf(r, workspace) == deepest {
+				r = reach{path: folderOf(r)}
+			}
+			wider[r] = true
+		}
+		return fewest(wider, workspace)
+	}
 	slices.SortFunc(kept, func(a, b reach) int { return cmp.Or(cmp.Compare(a.path, b.path), cmp.Compare(a.prefix, b.prefix)) })
 	return kept
+}
+
+// depthOf is 0 for the workspace itself and for what lies outside it.
+func depthOf(r reach, workspace string) int {
+	if !policy.Within(r.path, workspace) {
+		return 0
+	}
+	return strings.Count(r.path[len(workspace):], "/") + min(len(r.prefix), 1)
+}
+
+func deepestIn(reaches []reach, workspace string) (deepest int) {
+	for _, r := range reaches {
+		deepest = max(deepest, depthOf(r, workspace))
+	}
+	return deepest
 }
 
 // spell writes a path as the pattern that matches it alone.

@@ -35,6 +35,7 @@ type pageRow struct {
 	Dir    string           `json:"d,omitzero"`
 	Status *int             `json:"e,omitzero"`
 	Label  string           `json:"l,omitzero"`
+	Own    bool             `json:"o,omitzero"` // the harness's, a hook's or a check's
 }
 
 // Page writes one self-contained HTML page. The run's text goes only into JSON, in which
@@ -71,7 +72,7 @@ func Page(out io.Writer, log *record.Reader) error {
 
 func rowOf(e record.Entry, h record.Header) pageRow {
 	row := pageRow{
-		Millis: max(e.Time.Sub(h.Started).Milliseconds(), 0), Type: e.Type, Step: e.Step, Pid: e.Pid, Ppid: e.Ppid, Status: e.Status,
+		Millis: max(e.Time.Sub(h.Started).Milliseconds(), 0), Type: e.Type, Step: e.Step, Pid: e.Pid, Ppid: e.Ppid, Status: e.Status, Own: isOwn(e),
 		Text: policy.Printable(cut(describe(e, h.Places), maxPageText)), Label: policy.Printable(e.Label),
 	}
 	if e.Type == policy.EventConnect || e.Type == policy.EventHabit || e.Type == policy.EventStart {

@@ -28,12 +28,15 @@ function load() {
     } else {
       e.depth = self ? self.depth + 1 : 0;
     }
-    const step = steps.get(e.s) ?? { label: "", refused: false };
+    const step = steps.get(e.s) ?? { label: "", refused: false, commanded: e.s === 0 };
     step.label ||= e.l ?? "";
     step.refused ||= e.lane === "refusal";
+    step.commanded ||= e.k === "exec" && !e.o;
     steps.set(e.s, step);
     events.push(e);
   }
+  // In a step that shows no other command, these may be all that it ran.
+  for (const e of events) e.o &&= steps.get(e.s).commanded;
   return { run, events, steps, span: all.reduce((latest, e) => Math.max(latest, e.t), 1) };
 }
 
@@ -47,9 +50,9 @@ function clock(millis) {
 }
 
 function filter() {
-  const words = $("search").value.toLowerCase(), step = $("steps").value, failures = $("failed").checked;
+  const words = $("search").value.toLowerCase(), step = $("steps").value, failures = $("failed").checked, own = $("own").checked;
   matching = events.filter((e) =>
-    !hidden.has(e.lane) && (step === "" || e.s === Number(step)) &&
+    !hidden.has(e.lane) && (own || !e.o) && (step === "" || e.s === Number(step)) &&
     (!failures || e.e > 0 || e.lane === "refusal") && (!words || e.x.toLowerCase().includes(words)));
   applyRange();
 }
@@ -164,13 +167,13 @@ function reset() {
   hidden.clear();
   for (const box of $("kinds").querySelectorAll("input")) box.checked = true;
   $("search").value = $("steps").value = "";
-  $("failed").checked = false;
+  $("failed").checked = $("own").checked = false;
   range = null;
   filter();
 }
 
 buildControls();
-$("search").oninput = $("steps").onchange = $("failed").onchange = filter;
+$("search").oninput = $("steps").onchange = $("failed").onchange = $("own").onchange = filter;
 $("timeline").onpointerdown = dragRange;
 $("list").onscroll = drawRows;
 $("reset").onclick = reset;
