@@ -83,6 +83,9 @@ func Prepare(plan *policy.Plan, env policy.Env) (*Egress, error) {
 			return nil, err
 		}
 		e.trust.add(plan, e.authority.PEM())
+		if len(holders.tools.secrets) > 0 || len(holders.servers) > 0 {
+			addToJava(plan, e.authority.PEM())
+		}
 	}
 	plan.Files = append(plan.Files, resolverFiles()...)
 	return e, nil
