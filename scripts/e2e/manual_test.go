@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -18,14 +19,15 @@ func TestManualExamples(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, page := range pages {
-		if !strings.Contains(page.Text, "```") {
+		isPersona := func(b manual.Block) bool { return b.Language == "jsonc" && page.Path != "docs/systemd.md" } // root's policy
+		if !slices.ContainsFunc(page.Blocks(), func(b manual.Block) bool { return isPersona(b) || b.Commands() != nil }) {
 			continue
 		}
 		t.Run(page.Path, func(t *testing.T) {
 			t.Parallel()
 			f := furnishForExamples(t)
 			for _, block := range page.Blocks() {
-				if block.Language == "jsonc" && page.Path != "docs/systemd.md" { // that one is root's policy
+				if isPersona(block) {
 					f.Write("~/.personas/example/persona.json", block.Text)
 					f.Run("ack-run", "print-policy", "claude", "example").OK()
 				}

@@ -67,7 +67,7 @@ func (u User) Command(dir string, argv ...string) *exec.Cmd {
 func (u User) SetSudoers(lines string) error {
 	// Other tests are running sudo meanwhile, so they must never see half a file.
 	draft := "/etc/sudoers-draft-" + u.Name
-	if err := os.WriteFile(draft, []byte(lines+"\n"), 0o440); err != nil {
+	if err := errors.Join(os.WriteFile(draft, []byte(lines+"\n"), 0o440), os.Chown(draft, 0, 0)); err != nil { // the thread may be a user's
 		return err
 	}
 	return os.Rename(draft, "/etc/sudoers.d/"+u.Name)
