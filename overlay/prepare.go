@@ -17,6 +17,8 @@ type Request struct {
 	Args   []string      // for the harness
 	Access policy.Policy // of --allow-path and its kin, with paths as they were typed
 	FailOn policy.FailOn
+
+	ResetCaches bool
 }
 
 // Launch is a Plan, and what must happen on the host around it.
@@ -64,10 +66,11 @@ func (s *Site) draft(c *Composition, request Request) (policy.Plan, error) {
 	maps.Copy(env, s.Exported(c))
 	plan := policy.Plan{
 		Harness: c.Adapter.Name(), Persona: c.Name, Places: s.Places, Strict: s.Options.Strict, FailOn: request.FailOn,
-		Command:  policy.Command{Dir: s.Dir, Env: env},
-		Layers:   policy.Layers{Persona: c.Policy, Flags: s.flagLayer(request.Access)},
-		Habits:   c.Habits,
-		Warnings: slices.Clone(c.Warnings),
+		ResetCaches: request.ResetCaches,
+		Command:     policy.Command{Dir: s.Dir, Env: env},
+		Layers:      policy.Layers{Persona: c.Policy, Flags: s.flagLayer(request.Access)},
+		Habits:      c.Habits,
+		Warnings:    slices.Clone(c.Warnings),
 	}
 	if err := ceiling.impose(&plan, c); err != nil {
 		return policy.Plan{}, err

@@ -18,6 +18,9 @@ type Plan struct {
 	Mounts []Mount `json:"mounts"`
 	Files  []File  `json:"files"`
 
+	// ResetCaches drops what the project's earlier runs changed in the mounts of kind MountCache.
+	ResetCaches bool `json:"resetCaches,omitempty"`
+
 	Layers Layers `json:"layers"`
 	Strict bool   `json:"strict"`
 	FailOn FailOn `json:"failOn,omitempty"`

@@ -119,7 +119,7 @@ func (s *Sandbox) Build(plan policy.Plan, caller privilege.Caller, terminal *Ter
 	caller.Env = nil // init gets only what the Plan lets in
 	return gob.NewEncoder(s.spec).Encode(spec{Caller: caller, Command: plan.Command, Terminal: terminal, Root: rootfs.Spec{
 		UID: caller.UID, GID: caller.GID, Home: plan.Places.Home, Workspace: plan.Places.Workspace,
-		Mounts: plan.Mounts, Files: plan.Files,
+		Mounts: plan.Mounts, Files: plan.Files, ResetCaches: plan.ResetCaches,
 	}})
 }
 

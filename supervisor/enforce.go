@@ -22,6 +22,7 @@ func (r *run) changeChain() gate.Handler {
 		r.recordRefusals,
 		r.safety.floor.Wrap,
 		r.judgeChanges,
+		r.clearCaches,
 		r.held.Middleware,
 		r.safety.journal.Wrap, // last: it records what is really done
 	}) {

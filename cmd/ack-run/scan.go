@@ -25,6 +25,7 @@ type launchLine struct {
 	forceSwap, strict         bool
 	trustHash, user           string
 	rulesFrom                 string
+	resetCaches               bool
 	failOn                    policy.FailOn
 	access                    policy.Policy
 
@@ -42,6 +43,7 @@ func (l *launchLine) define(flags *pflag.FlagSet) {
 	flags.BoolVar(&l.strict, "strict-policy", false, "let nothing override the policy, and refuse what cannot be enforced")
 	flags.StringVar(&l.trustHash, "trust-hash", "", "approve the project's persona for this run if it has this `HASH`")
 	flags.Func("rules-from", "take personas from the checkout in `DIR`, and load none of the project's hooks or servers", l.setRulesFrom)
+	flags.BoolVar(&l.resetCaches, "reset-caches", false, "forget what earlier runs did to toolchains and caches")
 	flags.Func("fail-on", "exit 123 if the run has one of these `EVENTS`: deny,floor,habit", l.failOn.Add)
 	flags.BoolVar(&l.noMeta, "no-meta", false, "leave out the project's meta instructions")
 	flags.StringVar(&l.metaFile, "meta-file", "", "take the meta instructions from `FILE`")

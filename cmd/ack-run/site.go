@@ -68,7 +68,7 @@ func (l *launchLine) override(options *overlay.Options) error {
 }
 
 func (l *launchLine) request() overlay.Request {
-	return overlay.Request{Args: l.args, Access: l.access, FailOn: l.failOn}
+	return overlay.Request{Args: l.args, Access: l.access, FailOn: l.failOn, ResetCaches: l.resetCaches}
 }
 
 // compose finds what the line names.

@@ -18,6 +18,7 @@ import (
 	"ack-run/policy"
 	cmdline "ack-run/policy/command"
 	"ack-run/policy/hosts"
+	"ack-run/supervisor/held"
 )
 
 const (
@@ -93,7 +94,11 @@ func (q question) ask(plan policy.Plan) (string, *policy.Refusal, error) {
 	case "run":
 		return askRun(judge, plan, q.words)
 	}
-	allowed, refusal := askFile(judge, policy.Op(q.verb), followPath(q.words[0], plan))
+	op, path := policy.Op(q.verb), followPath(q.words[0], plan)
+	allowed, refusal := askFile(judge, op, path)
+	if op == policy.OpWrite && refusal == nil && held.Watches(&plan, policy.ParseEnv(os.Environ()), path) {
+		allowed += ", but a change that could run a program outside is held until you accept it"
+	}
 	return allowed, refusal, nil
 }
 

@@ -103,6 +103,8 @@ func (b *builder) ensure(path string, dir bool) (int, error) {
 	})
 	if err != nil && !errors.Is(err, unix.EEXIST) { // a run starting at the same time got there first
 		return -1, err
+	} else if err == nil && b.partAt(path).path == b.Home {
+		b.notePlaceholder(path)
 	}
 	return OpenIn(b.root, path, unix.O_PATH, 0)
 }

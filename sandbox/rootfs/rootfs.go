@@ -35,6 +35,7 @@ type Spec struct {
 	Home, Workspace string
 	Mounts          []policy.Mount
 	Files           []policy.File
+	ResetCaches     bool
 }
 
 // Tree is a built root, which the process has entered.
@@ -192,7 +193,7 @@ func (b *builder) overlayOf(lower string) (mount int, err error) {
 		return -1, err
 	}
 	if b.slot == nil {
-		if b.slot, err = takeSlot(b.project); err != nil {
+		if b.slot, err = takeSlot(b.project, b.ResetCaches); err != nil {
 			return -1, err
 		}
 	}

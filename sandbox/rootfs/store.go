@@ -35,6 +35,7 @@ const markerName = "workspace"
 // safe from Prune until the process ends.
 func openStore(spec Spec) (string, error) {
 	project := filepath.Join(StoreDir, strconv.Itoa(spec.UID), digest(spec.Workspace))
+	removePlaceholders(project, spec) // before this run counts as live
 	for held := false; !held; {
 		err := os.MkdirAll(project, 0o700)
 		if err == nil {
@@ -85,7 +86,7 @@ type slot struct {
 	clean *os.File // nil, as is lock, for layers that end with the run
 }
 
-func takeSlot(project string) (*slot, error) {
+func takeSlot(project string, reset bool) (*slot, error) {
 	if !holdsLayers(project) {
 		return &slot{dir: stage + "/layers"}, nil
 	}
@@ -96,8 +97,11 @@ func takeSlot(project string) (*slot, error) {
 			return nil, err
 		}
 		if err = unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); err == nil {
+			if reset {
+				err = os.RemoveAll(dir)
+			}
 			taken := &slot{dir: dir, lock: lock}
-			return taken, taken.begin()
+			return taken, errors.Join(err, taken.begin())
 		}
 		lock.Close()
 		if !errors.Is(err, unix.EWOULDBLOCK) {

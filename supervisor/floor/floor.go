@@ -9,6 +9,7 @@ import (
 	"path"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -41,6 +42,8 @@ type Floor struct {
 
 	mu      sync.Mutex
 	refused map[policy.Step]string // the steps that were refused a delete, with the first protected tree
+
+	sweptCaches atomic.Int64 // one more than the last step to delete in a cache
 }
 
 // New makes a Floor.
@@ -73,6 +76,10 @@ func (f *Floor) pass(c *gate.Change, change func() error) (reason string, err er
 	}
 	if err = change(); c.Op == policy.OpDelete && isRefusal(err) {
 		reason = f.countRefusal(c)
+	} else if c.Op == policy.OpDelete && err == nil {
+		if mount, _ := f.config.Judge.MountAt(c.At.Path); mount.Kind == policy.MountCache {
+			f.sweptCaches.Store(int64(f.config.Actor(c.Tid).Step) + 1)
+		}
 	}
 	return reason, err
 }
@@ -153,7 +160,7 @@ func (f *Floor) trip(c *gate.Change, reason string) {
 
 	f.config.Tripped(policy.Event{
 		Time: time.Now(), Type: policy.EventFloor, Pid: actor.Pid, Step: actor.Step, Op: c.Op, Path: c.At.Path, To: c.To.Path,
-		Rule: rule, Message: tripMessage(reason, actions, err),
+		Rule: rule, Message: tripMessage(reason, actions, err, f.sweptCaches.Load() == int64(actor.Step)+1),
 	})
 	f.config.Kill(actor)
 }

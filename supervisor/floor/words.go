@@ -12,7 +12,7 @@ import (
 const rule = "the floor"
 
 // tripMessage tells the model and the person what happened, and never claims more than came back.
-func tripMessage(reason string, actions []journal.Action, err error) string {
+func tripMessage(reason string, actions []journal.Action, err error, sweptCaches bool) string {
 	var lost []string
 	for _, action := range actions {
 		if action.Obstacle != journal.NoObstacle && action.Obstacle != journal.ChangedLater {
@@ -27,6 +27,10 @@ func tripMessage(reason string, actions []journal.Action, err error) string {
 		result = fmt.Sprintf("What it had removed is back, except for %s, the first being %q; tell the user", show.Count(len(lost), "path"), lost[0])
 	case len(actions) == 0:
 		result = "It had removed nothing from the project"
+	}
+	if sweptCaches {
+		result = strings.TrimSuffix(result, ", so there is nothing to repair") +
+			". It also deleted from this run's copy of toolchains or caches: if a tool is missing, the user can relaunch with --reset-caches"
 	}
 	return fmt.Sprintf("the floor stopped this step: %s. %s. No persona or flag allows this: delete only what you mean to, by name", reason, result)
 }

@@ -139,8 +139,7 @@ func (g *Guard) Middleware(next gate.Handler) gate.Handler {
 // catchUp learns all that bears on a change.
 func (g *Guard) catchUp(c *gate.Change) error {
 	if g.rules == nil {
-		g.rules = projectRules()
-		g.learnUserFiles(g.config.Env)
+		g.learnRules()
 	}
 	g.finishStaged()
 	if isIndex(c.At.Path) && (c.To.Path == "" || isIndex(c.To.Path)) {
@@ -150,6 +149,11 @@ func (g *Guard) catchUp(c *gate.Change) error {
 		return err
 	}
 	return g.discover(c.To.Path)
+}
+
+func (g *Guard) learnRules() {
+	g.rules = projectRules()
+	g.learnUserFiles(g.config.Env)
 }
 
 // isRoutine reports whether a change is plainly none of the Guard's business.
