@@ -172,7 +172,7 @@ func (j *Journal) lock() (stale bool, err error) {
 			return false, err
 		}
 	}
-	if stale, err = j.book.lock(); stale {
+	if stale, err = j.book.lock(); stale && err == nil {
 		j.forgetSaves()
 	}
 	return stale, err
@@ -181,8 +181,12 @@ func (j *Journal) lock() (stale bool, err error) {
 // forgetSaves has every file saved afresh on its next change.
 func (j *Journal) forgetSaves() {
 	j.memos = memos{}
-	for _, file := range j.pending {
+	for id, file := range j.pending {
 		file.recorded = false
+		// Left for later, the seal of a file that is gone could be taken for that of a new one in its place.
+		if left, _ := lookAgain(id, file); !left.exists() {
+			j.seal(id, file, true)
+		}
 	}
 }
 
