@@ -22,5 +22,6 @@ func (r *run) errand(command policy.Command, limit time.Duration) (status int, o
 	if r.judge.DeniesBash() {
 		return 0, "", errors.New("the tool bash is denied")
 	}
+	defer r.tracer.Process(r.box.InitPid()) // which logs the command's end before what comes of it
 	return r.box.Errand(command, limit)
 }

@@ -187,7 +187,7 @@ func (h habitsCall) replay(id string) error {
 	replay := habit.NewReplay(set, log.Header.Places, log.Header.Adapted, func(event policy.Event, needsCheck bool) {
 		heading := fmt.Sprintf("%s  step %d  %s  %s", event.Time.Local().Format(time.TimeOnly), event.Step, event.Habit, event.Rule)
 		switch {
-		case event.Rule == habit.Repeated:
+		case event.Rule == habit.Repeated || event.Rule == habit.CheckFailed:
 			printRow(out, heading)
 			return
 		case needsCheck:
@@ -204,9 +204,10 @@ func (h habitsCall) replay(id string) error {
 	if err := log.Each(func(e record.Entry) error { replay.Add(e.Event); return nil }); err != nil {
 		return errors.Join(err, out.Flush())
 	}
+	replay.Close()
 	fmt.Fprintf(out, "run %s would get %s from %s", run.ID, show.Count(fired, "prompt"), show.Count(len(set.Habits), "habit"))
 	if unchecked > 0 {
-		fmt.Fprintf(out, "; a replay runs no check, which decides on %d of them", unchecked)
+		fmt.Fprintf(out, "; %d of them only if a check fails that the run did not make", unchecked)
 	}
 	fmt.Fprintln(out)
 	return out.Flush()

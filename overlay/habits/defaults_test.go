@@ -149,7 +149,7 @@ func TestReplayAgreesWithTheRun(t *testing.T) {
 					want = append(want, event.Message)
 				}
 			}
-			if !slices.Equal(got, want) {
+			if replay.Close(); !slices.Equal(got, want) {
 				t.Errorf("%q: the replay has %q, the run had %q", trace, got, want)
 			}
 		}

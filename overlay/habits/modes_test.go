@@ -102,6 +102,13 @@ func TestTextFromTheRunStaysQuotedAndBounded(t *testing.T) {
 	}
 }
 
+func TestNoSecretIsCutInHalf(t *testing.T) {
+	p := custom(t, "when: {run: deploy}").run("deploy " + strings.Repeat("x", 180) + " half-of-a-secret-value")
+	if !strings.Contains(p.prompts[0], `x ..."`) {
+		t.Errorf("got %q", p.prompts[0])
+	}
+}
+
 func TestMemoryStaysFlat(t *testing.T) {
 	p := newPlay(t, policy.HabitSources{Files: []policy.HabitFile{file("h", "---\nwhen: {changed: '*'}\n---\nx")}})
 	heapAfter := func(steps int) uint64 {

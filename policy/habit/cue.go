@@ -90,7 +90,7 @@ func (e *Engine) match(w *watch, t *armed, o *occurrence) *Cue {
 		cue.earlier, cause = quoteCommand(writer.argv), append(cause, writer.argv...)
 	}
 	for _, c := range t.after {
-		cue.facts.add(c.holds(o, h))
+		cue.add(c.holds(o, h))
 	}
 	cue.cause = digestOf(cause...)
 	return cue
@@ -152,15 +152,16 @@ func (e *Engine) Decide(c *Cue, found Finding) Verdict {
 	switch {
 	case found.Err != nil:
 		return c.record(CheckFailed, "its check did not finish: "+found.Err.Error())
+	case c.NeedsCheck && found.Status == 0:
+		w.told.remove(c.cause)
+		return Verdict{}
 	case told != nil && told.prompt != "":
-		if e.adapted && c.event.Step == told.step && c.event.Time.Sub(told.time) < reflexTime {
+		// One that needed a check was under way before the prompt was given.
+		if c.NeedsCheck || e.adapted && c.event.Step == told.step && c.event.Time.Sub(told.time) < reflexTime {
 			return c.fire(told.prompt)
 		}
 		told.prompt, told.serial = "", e.serial
 		return c.record(Repeated, "the command was repeated, and ran")
-	case c.NeedsCheck && found.Status == 0:
-		w.told.remove(c.cause)
-		return Verdict{}
 	case told != nil && !c.told && w.Mode != Block && told.finding == digestOf(found.Output):
 		return Verdict{}
 	}

@@ -88,6 +88,13 @@ func (e *Engine) classify(p *process, event *policy.Event) (owner, []invocation)
 	return ownedByAgent, []invocation{{argv: event.Argv, dir: event.Dir, calls: calls, nested: e.isInTool(p), serial: e.serial}}
 }
 
+// isCheck tells what init starts for a habit from a process whose ancestry was lost.
+func (e *Engine) isCheck(argv []string) bool {
+	return len(argv) > checkNameAt && slices.ContainsFunc(e.watches, func(w *watch) bool {
+		return w.Name == argv[checkNameAt] && (w.Check == argv[checkNameAt-1] || w.Baseline == argv[checkNameAt-1])
+	})
+}
+
 func isHookLine(arg string) bool { return strings.HasPrefix(arg, policy.HookCommand+" ") }
 
 // enter follows an exec, and returns it if it is a command of the agent's.
@@ -97,7 +104,7 @@ func (e *Engine) enter(event *policy.Event) (*process, []invocation) {
 		e.processes = map[int]*process{e.harness: e.processes[e.harness]}
 	}
 	e.processes[event.Pid] = p
-	if event.Ppid == 0 && p.owner == ownedByNobody && len(event.Argv) > checkNameAt && p.checking == "" {
+	if event.Ppid == 0 && p.owner == ownedByNobody && p.checking == "" && e.isCheck(event.Argv) {
 		p.checking = event.Argv[checkNameAt]
 	}
 	var started []invocation

@@ -77,9 +77,13 @@ func quote(text string) string {
 	}
 }
 
+// shorten cuts between words if it can, since the log could not tell half a secret for what it is.
 func shorten(text string, limit int) string {
 	if len(text) <= limit {
 		return text
+	}
+	if space := strings.LastIndexAny(text[:limit], " ="); space > 0 {
+		limit = space + 1
 	}
 	return strings.ToValidUTF8(text[:limit], "") + "..."
 }

@@ -1,19 +1,29 @@
 package habit
 
-import "ack-run/policy"
+import (
+	"slices"
 
-// Replay puts a recorded run to a set of habits. No check runs, since the files have moved on, and
-// no variable is known. A habit with a check is reported where that would have been run.
+	"ack-run/policy"
+)
+
+// Replay puts a recorded run to a set of habits. It knows no variables. No check runs, since the files
+// have moved on: where the run made the same check its status counts, and elsewhere the habit fires unchecked.
 type Replay struct {
 	engine *Engine
 	fired  func(event policy.Event, unchecked bool)
-	last   policy.Event
+	step   policy.Step
 	judged int // the pid whose attempt a habit event has told of
+
+	checks   map[int]script // under way, by pid
+	finished map[script]int // statuses of the checks that a command to come has waited for
+	waiting  []*Cue         // for a check that follows its trigger
 }
+
+type script struct{ habit, text string }
 
 // NewReplay calls fired with each habit event that the run would have had.
 func NewReplay(set *Set, places policy.Places, adapted bool, fired func(event policy.Event, unchecked bool)) *Replay {
-	r := &Replay{engine: NewEngine(places, adapted, func() *Set { return set }), fired: fired}
+	r := &Replay{engine: NewEngine(places, adapted, func() *Set { return set }), fired: fired, checks: map[int]script{}, finished: map[script]int{}}
 	r.engine.rules()
 	return r
 }
@@ -23,32 +33,82 @@ type recorded policy.Pipes
 func (recorded) Env() []string         { return nil }
 func (p recorded) Pipes() policy.Pipes { return policy.Pipes(p) }
 
-// Add takes the next event.
+// Add takes the next event. Call Close after the last.
 func (r *Replay) Add(event policy.Event) {
-	if event.Step != r.last.Step || event.Type == policy.EventEnd {
-		r.decide(r.engine.Settle())
+	if event.Step != r.step {
+		r.step = event.Step
+		r.take(r.engine.Settle())
 	}
-	r.last = event
 	switch {
-	case event.Type == policy.EventEnd:
-		r.decide(r.engine.Stop(event.Time))
+	case event.Type != policy.EventHabit && event.Habit != "":
+		r.followCheck(event)
 	case event.Type != policy.EventExec && (event.Type != policy.EventHabit || event.Argv == nil):
 	case event.Pid != r.judged: // a command that was held back has no exec event
-		cues, _ := r.engine.Attempt(&event, recorded(event.Pipes))
-		r.decide(cues)
-		if event.Type == policy.EventHabit {
+		if r.attempt(event); event.Type == policy.EventHabit {
 			r.judged = event.Pid
 		}
 	case event.Type == policy.EventExec:
 		r.judged = 0
 	}
-	r.decide(r.engine.Observe(&event))
+	r.take(r.engine.Observe(&event))
+	if event.Type == policy.EventEnd {
+		r.take(r.engine.Settle())
+		r.take(r.engine.Stop(event.Time))
+	}
 }
 
-func (r *Replay) decide(cues []*Cue) {
+func (r *Replay) attempt(event policy.Event) {
+	cues, standing := r.engine.Attempt(&event, recorded(event.Pipes))
+	if standing == Ignored {
+		return
+	}
+	r.Close()
 	for _, cue := range cues {
-		if verdict := r.engine.Decide(cue, Finding{Status: 1}); verdict.Event.Type != "" {
-			r.fired(verdict.Event, cue.NeedsCheck)
+		r.decide(cue)
+	}
+	clear(r.finished)
+}
+
+func (r *Replay) followCheck(event policy.Event) {
+	check, known := r.checks[event.Pid]
+	switch {
+	case event.Type == policy.EventExec && event.Ppid == 0 && !known && len(event.Argv) > checkNameAt:
+		r.checks[event.Pid] = script{event.Habit, event.Argv[checkNameAt-1]}
+	case event.Type == policy.EventExit && known && event.Status != nil:
+		delete(r.checks, event.Pid)
+		r.finished[check] = *event.Status
+		if at := slices.IndexFunc(r.waiting, func(c *Cue) bool { return check == script{c.Name, c.Check} }); at >= 0 {
+			r.decide(r.waiting[at])
+			r.waiting = slices.Delete(r.waiting, at, at+1)
 		}
+	}
+}
+
+func (r *Replay) take(cues []*Cue) {
+	for _, cue := range cues {
+		if cue.NeedsCheck && len(r.waiting) < recentSize {
+			r.waiting = append(r.waiting, cue)
+		} else {
+			r.decide(cue)
+		}
+	}
+}
+
+// Close decides on the cues that still wait for a check.
+func (r *Replay) Close() {
+	for _, cue := range r.waiting {
+		r.decide(cue)
+	}
+	r.waiting = nil
+}
+
+func (r *Replay) decide(cue *Cue) {
+	check := script{cue.Name, cue.Check}
+	status, known := r.finished[check]
+	if delete(r.finished, check); !known {
+		status = 1
+	}
+	if verdict := r.engine.Decide(cue, Finding{Status: status}); verdict.Event.Type != "" {
+		r.fired(verdict.Event, cue.NeedsCheck && !known)
 	}
 }

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -72,6 +73,9 @@ func TestDefaultHabits(t *testing.T) {
 		var fired []string
 		for _, found := range regexp.MustCompile(`Habit ([a-z-]+): |habit \S+ did not fire`).FindAllStringSubmatch(result.Stderr, -1) {
 			fired = append(fired, found[1])
+		}
+		if replay := f.Run("ack-run", "habits", "replay").OK(); !strings.Contains(c.run, "HUSKY") {
+			replay.Prints(fmt.Sprintf(`would get %d prompts? from 12 habits\n`, len(fired)))
 		}
 		mustPass := c.fires == "" || strings.Contains(c.run, "test -z") || strings.Contains(c.run, "grep -q")
 		if !slices.Equal(fired, strings.Fields(c.fires)) || !matches(result.Stderr, c.says) || mustPass && !matches(result.Stdout, "status 0") {

@@ -45,7 +45,7 @@ func TestHabitsReachEveryModel(t *testing.T) {
 			f.T.Error("the model was let stop")
 		}
 		f.Run("ack-run", "report").OK().Prints(`test-before-commit \(pause\)`).Prints(`test-before-commit \(repeated\)`).Omits(`check failed|stop-repeating`)
-		f.Run("ack-run", "habits", "replay").OK().Prints(`step 2  test-before-commit  pause`).Omits(`step 1  test-before-commit`)
+		f.Run("ack-run", "habits", "replay").OK().Prints(`step 2  test-before-commit  pause\n`).Prints(`lint  note\n`).Omits(`step 1 |no-secrets`)
 	})
 }
 

@@ -42,7 +42,9 @@ func openPage(f *Fixture, file string) *browser {
 	b := &browser{Fixture: f, commands: commands, replies: replies, reader: bufio.NewReader(replies)}
 	target := b.ask("Target.createTarget", fmt.Sprintf(`{"url": %q}`, "file://"+f.Path(file))).TargetID
 	b.session = b.ask("Target.attachToTarget", fmt.Sprintf(`{"targetId": %q, "flatten": true}`, target)).SessionID
-	f.Await(func() error { return match("the page", b.eval(`document.querySelector(".row") && location.protocol`), "file") })
+	f.Await(func() error {
+		return match("the page", b.eval(`document.querySelector(".row") && location.protocol`), "file")
+	})
 	return b
 }
 

@@ -40,9 +40,13 @@ func (c *Coach) Judge(call *gate.Exec, process trace.Process) *policy.Refusal {
 
 // hold decides on all of a command's habits together, so that one repeat answers them all.
 func (c *Coach) hold(cues []*habit.Cue, silenced bool) *policy.Refusal {
+	findings := make([]habit.Finding, len(cues))
+	for i, cue := range cues { // all first, so that a replay finds them before the first verdict
+		findings[i] = c.check(cue)
+	}
 	var names, prompts []string
-	for _, cue := range cues {
-		verdict := c.decide(cue)
+	for i, cue := range cues {
+		verdict := c.decide(cue, findings[i])
 		// Without hooks, the command's own stderr is the surest way to whatever started it.
 		if verdict.Prompt != "" && (c.Plan.Adapted || silenced || !verdict.Holds) {
 			c.Tell(verdict.Prompt)

@@ -78,7 +78,7 @@ func (c *Coach) Act(cues []*habit.Cue) { c.act(cues, func() {}) }
 func (c *Coach) act(cues []*habit.Cue, fired func()) {
 	for _, cue := range c.awake(cues) {
 		fire := func() {
-			if verdict := c.decide(cue); verdict.Prompt != "" {
+			if verdict := c.decide(cue, c.check(cue)); verdict.Prompt != "" {
 				c.Tell(verdict.Prompt)
 				fired()
 			}
@@ -100,14 +100,17 @@ func (c *Coach) awake(cues []*habit.Cue) (awake []*habit.Cue) {
 	return awake
 }
 
-// decide runs the cue's check, if it needs one, and logs what comes of it.
-func (c *Coach) decide(cue *habit.Cue) habit.Verdict {
-	var found habit.Finding
-	if cue.NeedsCheck {
-		found = c.run(cue.CheckCommand(c.Plan.Places.Workspace, c.started, c.checks.baseline(cue.Name)), cue.Limit)
-		if errors.Is(found.Err, c.Ended) {
-			return habit.Verdict{}
-		}
+func (c *Coach) check(cue *habit.Cue) habit.Finding {
+	if !cue.NeedsCheck {
+		return habit.Finding{}
+	}
+	return c.run(cue.CheckCommand(c.Plan.Places.Workspace, c.started, c.checks.baseline(cue.Name)), cue.Limit)
+}
+
+// decide logs what comes of a cue.
+func (c *Coach) decide(cue *habit.Cue, found habit.Finding) habit.Verdict {
+	if errors.Is(found.Err, c.Ended) {
+		return habit.Verdict{}
 	}
 	c.mu.Lock()
 	verdict := c.engine.Decide(cue, found)

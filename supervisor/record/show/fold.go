@@ -15,9 +15,46 @@ const (
 	namesInFold = 6
 )
 
-// isOwn reports whether an exec or exit seems to be of something that the harness started for itself.
+// isOwn reports whether an exec, exit or denial seems to be of something that the harness does for itself.
 func isOwn(e record.Entry) bool {
+	if e.Type == policy.EventDeny {
+		return e.Incidental
+	}
 	return (e.Type == policy.EventExec || e.Type == policy.EventExit) && (e.Incidental || e.Step == 0 && e.Ppid != 0)
+}
+
+// gitDirOf returns the git directory that a change lies in, or "". What was held for the person stays in sight.
+func gitDirOf(e record.Entry, places policy.Places) string {
+	at := slices.IndexFunc(places.GitDirs, func(dir string) bool { return policy.Within(e.Path, dir) })
+	if e.Type != policy.EventChange || e.Rule != "" || at < 0 {
+		return ""
+	}
+	return shortPath(places.GitDirs[at], places)
+}
+
+// gitChanges are changes in a git directory, one after another.
+type gitChanges struct {
+	last  line
+	dir   string
+	count int
+}
+
+func (t *Tree) foldGitChange(l line, dir string) {
+	if len(t.held) > 0 || dir != t.inGit.dir || l.step != t.inGit.last.step || l.depth != t.inGit.last.depth {
+		t.Flush()
+	}
+	t.inGit = gitChanges{l, dir, t.inGit.count + 1}
+}
+
+func (t *Tree) flushGitChanges() {
+	l := t.inGit.last
+	if t.inGit.count > 1 {
+		l.text = Count(t.inGit.count, "change") + " in " + t.inGit.dir
+	}
+	if t.inGit.count > 0 {
+		t.write(l)
+	}
+	t.inGit = gitChanges{}
 }
 
 // isHook reports whether an exec or exit is ack-run's own: of a hook, or of a habit's check.
@@ -27,7 +64,7 @@ func isHook(e record.Entry) bool {
 
 // Settle prints what has been held back for a while. Call it while waiting for events.
 func (t *Tree) Settle() {
-	if len(t.held) > 0 && time.Since(t.held[0].time) > holdFor {
+	if t.flushGitChanges(); len(t.held) > 0 && time.Since(t.held[0].time) > holdFor {
 		t.Flush()
 	}
 }
@@ -35,21 +72,34 @@ func (t *Tree) Settle() {
 // Flush prints the lines that were held back. They fold into one, except in a step whose own command
 // has not been seen: there they may be all that the step ran.
 func (t *Tree) Flush() {
+	t.flushGitChanges()
 	var names []string
 	var fold line
-	folded := 0
+	folded, refused := 0, 0
 	for _, l := range t.held {
-		if l.step != 0 && !t.commanded[l.step] {
+		switch {
+		case l.step != 0 && !t.commanded[l.step]:
 			t.write(l)
-		} else if l.program != "" {
+		case l.refusal:
+			fold, refused = l, refused+1
+		case l.program != "":
 			fold, folded = l, folded+1
 			if len(names) < namesInFold && !slices.Contains(names, l.program) {
 				names = append(names, l.program)
 			}
 		}
 	}
-	if t.held = t.held[:0]; folded > 0 {
-		text := "… " + Count(folded, "command") + " of the harness's own: " + strings.Join(names, ", ")
-		t.write(line{time: fold.time, step: t.step, depth: 1, tint: dim, text: text})
+	t.held = t.held[:0]
+	var text string
+	switch {
+	case folded > 0 && refused > 0:
+		text = Count(folded, "command") + " and " + Count(refused, "refusal") + " of the harness's own: " + strings.Join(names, ", ")
+	case folded > 0:
+		text = Count(folded, "command") + " of the harness's own: " + strings.Join(names, ", ")
+	case refused > 0:
+		text = Count(refused, "refusal") + " of the harness's own"
+	default:
+		return
 	}
+	t.write(line{time: fold.time, step: t.step, depth: 1, tint: dim, text: "… " + text})
 }

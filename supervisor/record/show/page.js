@@ -30,13 +30,13 @@ function load() {
     }
     const step = steps.get(e.s) ?? { label: "", refused: false, commanded: e.s === 0 };
     step.label ||= e.l ?? "";
-    step.refused ||= e.lane === "refusal";
+    step.refused ||= e.lane === "refusal" && !e.o;
     step.commanded ||= e.k === "exec" && !e.o;
     steps.set(e.s, step);
     events.push(e);
   }
   // In a step that shows no other command, these may be all that it ran.
-  for (const e of events) e.o &&= steps.get(e.s).commanded;
+  for (const e of events) e.o &&= e.k !== "exec" || steps.get(e.s).commanded;
   return { run, events, steps, span: all.reduce((latest, e) => Math.max(latest, e.t), 1) };
 }
 

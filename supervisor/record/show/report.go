@@ -89,13 +89,18 @@ func (r *Report) Add(e record.Entry) error {
 		}
 		delete(r.running, e.Pid)
 	case policy.EventChange:
-		if i := slices.IndexFunc(r.header.Places.GitDirs, func(dir string) bool { return policy.Within(e.Path, dir) }); i >= 0 {
-			text = "change in " + shortPath(r.header.Places.GitDirs[i], r.header.Places)
+		if dir := gitDirOf(e, r.header.Places); dir != "" {
+			text = "change in " + dir
 		}
 		step.files.add(text)
 	case policy.EventConnect:
 		step.hosts.add(e.Host)
 	case policy.EventDeny, policy.EventFloor:
+		if isHook(e) {
+			text = "the check of habit " + e.Habit + " was " + text
+		} else if isOwn(e) {
+			text = "the harness itself was " + text
+		}
 		step.refusals.add(text)
 	case policy.EventHabit:
 		step.habits.add(habitName(e))

@@ -166,6 +166,22 @@ end, status 0
 	}
 }
 
+func TestGitsOwnFilesAndTheHarnesssRefusalsFold(t *testing.T) {
+	run := recorded(t, policy.Plan{Places: policy.Places{Workspace: "/p", GitDirs: []string{"/p/.git"}}}, "git", []policy.Event{
+		{Type: "exec", Step: 1, Pid: 2, Ppid: 1, Argv: []string{"git"}, Path: "/bin/git"},
+		{Type: "change", Step: 1, Pid: 2, Op: "create", Path: "/p/.git/index.lock"},
+		{Type: "change", Step: 1, Pid: 2, Op: "delete", Path: "/p/.git/index.lock"},
+		{Type: "change", Step: 1, Pid: 2, Op: "write", Path: "/p/.git/config", Rule: "held"},
+		{Type: "deny", Step: 1, Pid: 9, Message: "refused to read", Incidental: true},
+		{Type: "habit", Step: 1, Pid: 3, Ppid: 2, Argv: []string{"rm", "x"}, Habit: "h", Rule: "pause", Message: "Habit h: one\ntwo"},
+	})
+	tree, report := texts(t, run, Style{})
+	const want = "│ $ git\n│ │ 2 changes in .git\n│ │ write .git/config\n│ … 1 refusal of the harness's own\n│ │ habit h (pause) at rm x: one two\n"
+	if !strings.HasSuffix(withoutTimes(tree), want) || !strings.Contains(report, "the harness itself was refused to read") {
+		t.Errorf("got\n%s\n%s", tree, report)
+	}
+}
+
 func withoutTimes(tree string) string {
 	return regexp.MustCompile(`\d\d:\d\d:\d\d  `).ReplaceAllString(tree, "")
 }

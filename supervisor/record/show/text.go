@@ -120,10 +120,14 @@ func describe(e record.Entry, places policy.Places) string {
 }
 
 func habitName(e record.Entry) string {
-	if e.Rule == "" {
-		return e.Habit
+	name := e.Habit
+	if e.Rule != "" {
+		name += " (" + e.Rule + ")"
 	}
-	return e.Habit + " (" + e.Rule + ")"
+	if e.Argv != nil {
+		name += " at " + cut(policy.ShellWords(e.Argv...), ownWidth)
+	}
+	return name
 }
 
 func status(e record.Entry) string {

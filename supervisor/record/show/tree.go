@@ -18,7 +18,7 @@ const (
 
 // Tree prints events one by one, each under the process that caused it.
 type Tree struct {
-	// All lists what the harness starts for itself, which is otherwise folded.
+	// All lists what the harness does for itself and each change in a git directory, which are otherwise folded.
 	All bool
 
 	out       io.Writer
@@ -28,6 +28,7 @@ type Tree struct {
 	step      policy.Step
 	dir       string               // where the run began
 	held      []line               // the harness's own, not yet folded
+	inGit     gitChanges           // likewise
 	commanded map[policy.Step]bool // the step's own command has been seen
 	failure   error
 }
@@ -55,6 +56,7 @@ type line struct {
 	time       time.Time
 	step       policy.Step
 	program    string // of an exec
+	refusal    bool
 	depth      int
 	tint       colour
 	text, note string
@@ -63,9 +65,11 @@ type line struct {
 // Print leaves out the successful exits of processes that do not lead the latest step. Call Flush
 // after the last event.
 func (t *Tree) Print(e record.Entry) error {
-	l := line{time: e.Time, step: e.Step, tint: colourOf(e.Type), text: describe(e, t.places)}
-	if self, known := t.running[e.Pid]; known || e.Pid != 0 {
-		l.depth = max(self.depth, 1)
+	l := line{time: e.Time, step: e.Step, tint: colourOf(e.Type), text: describe(e, t.places), refusal: e.Type == policy.EventDeny}
+	if self, known := t.running[e.Pid]; known {
+		l.depth = self.depth
+	} else if e.Pid != 0 {
+		l.depth = max(t.running[e.Ppid].depth, 1)
 	}
 	switch e.Type {
 	case policy.EventStart:
@@ -82,7 +86,9 @@ func (t *Tree) Print(e record.Entry) error {
 		t.Flush()
 		t.head(e.Step, e.Label)
 	}
-	switch {
+	switch gitDir := gitDirOf(e, t.places); {
+	case !t.All && gitDir != "":
+		t.foldGitChange(l, gitDir)
 	case t.All || !isOwn(e):
 		t.Flush()
 		t.write(l)
