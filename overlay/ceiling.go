@@ -77,7 +77,7 @@ func isRoots(file source.File) bool {
 func (c Ceiling) forceHabits(given policy.HabitSources) policy.HabitSources {
 	given.Required = c.RequiredHabits
 	others := slices.DeleteFunc(slices.Clone(given.Files), func(file policy.HabitFile) bool { return habits.IsRequired(given, file.Name) })
-	given.Files = append(others, c.Habits...)
+	given.Files = slices.Concat(others, c.Habits)
 	return given
 }
 
