@@ -23,6 +23,7 @@ func (r *run) changeChain() gate.Handler {
 		r.safety.floor.Wrap,
 		r.judgeChanges,
 		r.clearCaches,
+		r.keepWorktrees,
 		r.held.Middleware,
 		r.safety.journal.Wrap, // last: it records what is really done
 	}) {

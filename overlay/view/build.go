@@ -54,6 +54,7 @@ func Build(plan *policy.Plan) error {
 	b.configureNpm()
 	b.keepPathInLoginShells()
 	b.addAccount()
+	b.warnOfMissingGitData()
 	b.hideState()
 	if err := b.closeRunner(); err != nil {
 		return err

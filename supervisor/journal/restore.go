@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"math"
+	"os"
 	"path"
 	"slices"
 
@@ -143,7 +143,7 @@ func (x *restorer) rewrite(o *object, at place, found state) error {
 		return err
 	}
 	if err = x.commit(record{kind: kindWrite, at: found}, at, func() error { return target.Truncate(0) }); err == nil {
-		_, err = io.Copy(target, source)
+		err = copyData(target, source, file.was.size)
 	}
 	return errors.Join(err, target.Close())
 }
@@ -314,15 +314,14 @@ func (x *restorer) createFile(o *object, r record, at place) error {
 		return err
 	}
 	defer source.Close()
-	var target io.WriteCloser
+	var target *os.File
 	if err := x.commit(r, at, func() (err error) {
 		target, err = at.open(unix.O_WRONLY | unix.O_CREAT | unix.O_EXCL)
 		return err
 	}); err != nil {
 		return err
 	}
-	_, err = io.Copy(target, source)
-	if err = errors.Join(err, target.Close()); err != nil {
+	if err = errors.Join(copyData(target, source, file.was.size), target.Close()); err != nil {
 		return errors.Join(err, x.seal(at))
 	}
 	return x.finish(at, r.at)

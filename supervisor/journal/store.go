@@ -2,7 +2,6 @@ package journal
 
 import (
 	"errors"
-	"io"
 	"os"
 	"strconv"
 
@@ -147,9 +146,7 @@ func (s store) fill(target, source *os.File, size, maxSize int64) error {
 		} else if size > smallFile && s.free() < size+reserve {
 			return unix.ENOSPC
 		}
-		if n, err := io.Copy(target, io.LimitReader(source, size)); err != nil || n == size {
-			return err
-		}
+		return copyData(target, source, size)
 	}
 	// A writer may have changed the size meanwhile, and a copy is trusted by its size.
 	return target.Truncate(size)
