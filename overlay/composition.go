@@ -18,7 +18,7 @@ type Composition struct {
 	Adapter harness.Adapter
 	Meta    compose.Meta
 
-	// Review is nil unless the project's files ask for something.
+	// Review is nil unless the project's files ask for something, or the options are Pinning.
 	Review *trust.Review
 
 	files []source.File // that it was joined from
@@ -68,7 +68,7 @@ func (s *Site) compose(library *compose.Library, entry compose.Entry, adapter ha
 		persona.Defaults, persona.Bypass = nil, false
 	}
 	c := &Composition{Persona: persona, Adapter: adapter, files: library.Files()}
-	if asks := library.Asks(persona); len(asks) > 0 {
+	if asks := library.Asks(persona); len(asks) > 0 || s.Options.Pinning {
 		fingerprint, err := library.Fingerprint(persona)
 		if err != nil {
 			return nil, err

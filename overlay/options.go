@@ -35,6 +35,9 @@ type Options struct {
 	ForceSwap bool
 	Debug     bool
 
+	// Pinning has every persona hashed, whatever it asks for: one that drops a limit asks for nothing.
+	Pinning bool
+
 	UpdateCheck    bool
 	UpdateInterval time.Duration
 }

@@ -60,6 +60,7 @@ func (l *launchLine) override(options *overlay.Options) error {
 	options.Defaults = options.Defaults && !l.noDefaults
 	options.Strict = options.Strict || l.strict
 	options.ForceSwap = options.ForceSwap || l.forceSwap
+	options.Pinning = l.trustHash != ""
 	options.MetaFile = cmp.Or(l.metaFile, options.MetaFile)
 	if err := options.SetMetaPosition(l.metaPosition); err != nil {
 		return fmt.Errorf("--meta-position: %w", err)

@@ -31,6 +31,7 @@ func runTrust(c *call) error {
 	if err != nil {
 		return err
 	}
+	site.Options.Pinning = flags.show && len(names) > 0
 	entries, err := entriesNamed(site.Library(), names)
 	if err != nil {
 		return err
@@ -78,6 +79,8 @@ func (f trustFlags) apply(site *overlay.Site, entry compose.Entry) (handled bool
 	}
 	printReview(os.Stdout, review)
 	switch {
+	case len(review.Asks) == 0:
+		fmt.Println("It needs no approval.")
 	case site.Trust().Check(review) == nil:
 		fmt.Println("It is trusted already.")
 	case f.show:
@@ -94,6 +97,9 @@ func (f trustFlags) apply(site *overlay.Site, entry compose.Entry) (handled bool
 
 func printReview(out io.Writer, review *trust.Review) {
 	printRow(out, fmt.Sprintf("In %s, %s %s asks for:", review.Workspace, review.Kind, review.Name))
+	if len(review.Asks) == 0 {
+		fmt.Fprintln(out, "  nothing beyond the defaults")
+	}
 	for _, ask := range review.Asks {
 		printRow(out, "  - "+ask)
 	}
