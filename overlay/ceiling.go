@@ -65,13 +65,10 @@ func (c Ceiling) permit(composition *Composition) error {
 	return nil
 }
 
-// isRoots wants no symlink in the real path, where the caller could have put one since the file was read.
+// isRoots goes by the path as it was named, or a symlink of the caller's could give any of root's
+// files a permitted name. A built-in file's path is not absolute.
 func isRoots(file source.File) bool {
-	if !filepath.IsAbs(file.Real) {
-		return true // built in
-	}
-	resolved, _ := filepath.EvalSymlinks(file.Real)
-	return resolved == file.Real && checkOnlyRootWrites(resolved) == nil
+	return !filepath.IsAbs(file.Path) || checkOnlyRootWrites(file.Path) == nil
 }
 
 func (c Ceiling) forceHabits(given policy.HabitSources) policy.HabitSources {

@@ -5,6 +5,8 @@ package e2e
 import (
 	"io"
 	"net"
+	"os"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -126,5 +128,26 @@ func TestServiceRefusesBadRequests(t *testing.T) {
 		answer, _ := io.ReadAll(conn) // it ends in a reset if part of the request is unread
 		f.Check(match("the answer", string(answer), want))
 	}
+	f.Run("ack-run", "true", "dev").OK()
+}
+
+func TestServiceLimitsAUsersRuns(t *testing.T) {
+	t.Parallel()
+	f := serviceUser(t)
+	// The locks that 63 other supervisors would hold.
+	f.Check(os.MkdirAll("/run/ack-run/callers", 0o700))
+	places, err := os.Create("/run/ack-run/callers/" + strconv.Itoa(f.UID))
+	f.Check(err)
+	defer places.Close()
+	f.Check(unix.FcntlFlock(places.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_WRLCK, Start: 1, Len: 63}))
+
+	last := f.Start(Launch("dev", "echo ready; sleep 1000")[1:]...)
+	last.AwaitOutput("^ready$")
+	f.Run("ack-run", "true", "dev").Exits(125).Warns("you have 64 runs under way")
+	serviceUser(t).Run("ack-run", "true", "dev").OK()
+
+	last.Signal(unix.SIGTERM)
+	last.Wait().Exits(143)
+	awaitNoProcesses(f)
 	f.Run("ack-run", "true", "dev").OK()
 }
