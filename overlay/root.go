@@ -83,7 +83,7 @@ func (c *Ceiling) addFile(path string) error {
 	c.Strict = c.Strict || added.Strict
 	c.RequiredHabits = append(c.RequiredHabits, added.Habits.Require...)
 	if added.Personas != nil {
-		c.Personas = append(added.Personas, c.Personas...) //nolint:gocritic // an empty list must stay apart from none
+		c.Personas = append(added.Personas, c.Personas...) // in this order, an empty list stays apart from none
 	}
 	if added.Journal != nil && c.Journal == nil {
 		c.Journal = []policy.EventType{}

@@ -111,7 +111,7 @@ func (s *Session) receive() error {
 	if err != nil {
 		return err
 	}
-	job.Current = client //nolint:reassign // see there
+	job.Current = client
 	go client.relaySignals()
 	return s.adoptStdio(stdio)
 }
