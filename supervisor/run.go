@@ -6,11 +6,15 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"strings"
 	"sync/atomic"
+
+	"golang.org/x/sys/unix"
 
 	"ack-run/policy"
 	"ack-run/sandbox"
 	"ack-run/sandbox/privilege"
+	"ack-run/sandbox/rootfs"
 	"ack-run/supervisor/egress"
 	"ack-run/supervisor/gate"
 	"ack-run/supervisor/habits"
@@ -197,6 +201,9 @@ func withDoctor(err error) error {
 	failure, _ := errors.AsType[*sandbox.InitError](err)
 	if err == nil || hinted || failure != nil && failure.Status != sandbox.StatusFailed {
 		return err
+	}
+	if strings.Contains(err.Error(), unix.ENOSPC.Error()) { // init sends only text
+		return &policy.HintError{Err: err, Fix: "free some space; " + rootfs.StoreDir + " holds the private homes and caches of runs"}
 	}
 	return &policy.HintError{Err: err, Fix: "`sudo ack-run doctor` checks this machine's kernel and says what it lacks"}
 }

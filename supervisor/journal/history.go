@@ -146,6 +146,13 @@ func (h *History) Undo(choice Choice, label string, preview []Action) ([]Action,
 	if !slices.ContainsFunc(actions(), func(a Action) bool { return a.Obstacle == NoObstacle }) {
 		return actions(), 0, nil
 	}
+	// Going on would move what has filled the disk into the journal, where the user cannot find it.
+	if h.book.store.free() < smallFile {
+		return nil, 0, &policy.HintError{
+			Err: errors.New("the disk that holds the journal is full, so nothing was taken back"),
+			Fix: "delete something first: undo frees no space, as it keeps what it removes",
+		}
+	}
 	if err := h.book.note(record{kind: kindLabel, step: step, path: label}); err != nil {
 		return nil, 0, err
 	}
