@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"ack-run/scripts/mock"
 	"ack-run/scripts/testhost"
@@ -87,6 +88,10 @@ func TestEachHarnessInATerminal(t *testing.T) {
 		if shows.question != "" {
 			terminal.Await(shows.question)
 			terminal.Press("Enter")
+		}
+		// Some interfaces take many seconds of processor time to start, which other tests compete for.
+		for end := time.Now().Add(2 * *patience); !matches(terminal.Screen(), shows.ready) && time.Now().Before(end); {
+			time.Sleep(200 * time.Millisecond)
 		}
 		terminal.Await(shows.ready)
 		submit(f, terminal, mock.Prompt, func() bool { return f.Exists("answer") })
