@@ -14,11 +14,13 @@ const (
 )
 
 // namesIn lists what could be a path in a command's arguments: each one whole, and the words with a
-// slash in an option or a script. A word below /proc is the run's own, whatever it is on the host.
+// slash in an option or a script. A word below /proc is the run's own, whatever it is on the host, and
+// one such as /media is more often a route or a search pattern.
 func namesIn(args []string, home string) (names []string) {
 	add := func(name string) {
 		own := strings.HasPrefix(name, "/proc/") || strings.HasPrefix(name, "/dev/")
-		if name != "" && name[0] != '-' && len(name) < unix.PathMax && !own && !slices.Contains(names, name) {
+		top := strings.LastIndexByte(strings.TrimSuffix(name, "/"), '/') == 0
+		if name != "" && name[0] != '-' && len(name) < unix.PathMax && !own && !top && !slices.Contains(names, name) {
 			names = append(names, name)
 		}
 	}

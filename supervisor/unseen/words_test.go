@@ -18,7 +18,7 @@ func TestNamesIn(t *testing.T) {
 			t.Errorf("%q names %q, and not %q", args, got, want)
 		}
 	}
-	if got := namesIn([]string{"-v", "", "/proc/self/cwd", "/dev/stdin"}, "/home/a"); len(got) > 0 {
+	if got := namesIn([]string{"-v", "", "/proc/self/cwd", "/dev/stdin", "/media", "/srv/"}, "/home/a"); len(got) > 0 {
 		t.Errorf("got %q", got)
 	}
 }
