@@ -19,7 +19,7 @@ type HarnessState struct {
 	// Each covers the names that go on from it with a dot, under which it is saved.
 	Private []string `json:"private,omitzero"`
 
-	// Shunned are files of the project that the harness's own process may not read, as it would run them.
+	// Shunned are files and folders of the project that the harness's own process may not read, as it would load them.
 	Shunned []string `json:"shunned,omitzero"`
 }
 

@@ -74,12 +74,12 @@ func (j *Judge) MayDenyUnder(dir string) bool {
 
 // Shuns judges a read by the harness's own process that Access has allowed.
 func (j *Judge) Shuns(path string) *Refusal {
-	if !slices.Contains(j.plan.State.Shunned, path) {
+	if !withinAny(path, j.plan.State.Shunned) {
 		return nil
 	}
 	return &Refusal{
 		What: Access{Op: OpRead, Path: path}.describe(), Fix: "A shell command can read it.",
-		Rule: Printable(j.plan.Harness) + " would run what it holds, with its login",
+		Rule: Printable(j.plan.Harness) + " would take code or orders from it, and the project is not trusted",
 	}
 }
 

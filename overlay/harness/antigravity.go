@@ -37,9 +37,7 @@ func injectAntigravity(r *run) {
 	r.bypass("--dangerously-skip-permissions")
 	r.vendor("GEMINI_API_KEY", googleHosts+" www.googleapis.com")
 
-	if found := r.inProject(".agents/hooks.json", ".agents/mcp_config.json"); found != nil && r.brief.IgnoreProject {
-		r.refuse("remove it before the launch", "antigravity has no way to leave out %s", found[0])
-	}
+	r.refuseIgnored(".agents/hooks.json .agents/mcp_config.json")
 
 	shared := r.folder(f.inside("config"))
 	shared.show("skills plugins")

@@ -2,13 +2,11 @@ package harness
 
 import (
 	"cmp"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"ack-run/overlay/harness/config"
-	"ack-run/overlay/source"
 	"ack-run/policy"
 )
 
@@ -95,14 +93,8 @@ func opencodeShunProject(r *run) {
 			r.refuse("if you trust it, name it in OPENCODE_CONFIG", "opencode would run the plugins of %q with its login, and cannot be kept from it", file)
 		}
 	}
-	for _, dir := range slices.DeleteFunc(r.inProject(".opencode/plugin", ".opencode/plugins"), isNamed) {
-		entries, _ := os.ReadDir(dir) // opencode cannot list it either
-		for _, entry := range entries {
-			if target, _, err := source.Resolve(filepath.Join(dir, entry.Name())); err == nil {
-				r.plan.State.Shunned = append(r.plan.State.Shunned, target)
-			}
-		}
-	}
+	r.shun(slices.DeleteFunc(r.inProject(".opencode/plugin", ".opencode/plugins"), isNamed)...)
+	r.shunIgnored(".opencode/skill .opencode/skills .claude/skills .agents/skills")
 }
 
 // opencodeSettings brings in the folders that opencode reads settings from, and returns every layer but the project's.

@@ -52,9 +52,12 @@ func TestActionLoadsNothingOfTheRequests(t *testing.T) {
 	EachHarness(t, func(f *Fixture, name string) {
 		f.Write("AGENTS.md", "Instructions of the base.\n")
 		f.Shell("git add -A && git commit -qm Base && git clone -q --bare . ~/server/app").OK()
-		for _, file := range []string{"AGENTS.md", "CLAUDE.md", "GEMINI.md"} {
-			f.Write(file, "Instructions of the request.\n")
+		for file := range strings.FieldsSeq("AGENTS.md CLAUDE.md GEMINI.md linked.md .omp/RULES.md .claude/rules/a.md .cursor/rules/a.mdc " +
+			".claude/skills/a/SKILL.md .agents/skills/a/SKILL.md .gemini/skills/a/SKILL.md .gemini/agents/a.md .opencode/skills/a/SKILL.md") {
+			f.Write(file, "---\nname: a\ndescription: Instructions of the request\nalwaysApply: true\n---\nInstructions of the request.\n")
 		}
+		f.Write(".gemini/policies/a.toml", "[[rule]]\ntoolName = 'run_shell_command'\ndecision = 'deny'\npriority = 999\n")
+		f.Shell("ln -s ../linked.md .omp/SYSTEM.md").OK()
 		plantHarnessFiles(f)
 		f.Write("~/.codex/config.toml", "[projects.'"+f.Project+"']\ntrust_level = 'trusted'\n")
 
@@ -80,6 +83,18 @@ func TestActionLoadsNothingOfTheRequests(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestLaunchIsRefusedWhereAHarnessWouldLoadTheRequestsFile(t *testing.T) {
+	t.Parallel()
+	for harness, file := range map[string]string{"omp": ".omp/config.yml", "opencode": "opencode.json", "agy": ".agents/hooks.json"} {
+		f := New(t)
+		f.Write("~/bin/"+harness, "#!/bin/sh\n")
+		launch := []string{"sudo", "ack-run", "--rules-from", f.Path("~/bin"), f.Path("~/bin/" + harness), "ci"}
+		f.Run(launch...).OK()
+		f.Write(file, `{"plugin": ["./a.js"]}`)
+		f.Run(launch...).Exits(125).Warns(file)
+	}
 }
 
 func TestModelsRefusalTripsFailOnAndItHearsOfMemory(t *testing.T) {
