@@ -2,6 +2,7 @@ package policy
 
 import (
 	"maps"
+	"path"
 	"slices"
 	"strings"
 )
@@ -18,6 +19,14 @@ func ParseEnv(entries []string) Env {
 		}
 	}
 	return env
+}
+
+// MatchesAny reports whether a variable's name matches one of the patterns, which may hold "*".
+func MatchesAny(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matched, _ := path.Match(pattern, name) // a bad pattern matches nothing
+		return matched
+	})
 }
 
 // List returns the NAME=VALUE entries in name order.

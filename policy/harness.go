@@ -3,7 +3,7 @@ package policy
 // HookSocket is the name, in RunDir, of the socket through which a harness's hooks reach the supervisor.
 const HookSocket = "hook.sock"
 
-// HookCommand, followed by the name of an event, is the command line of every hook.
+// HookCommand is the command line of every hook, up to the name of its event.
 const HookCommand = SelfPath + " hook"
 
 // HarnessState says how a harness's login, settings and history relate to the host's.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net"
 	"net/url"
-	"path"
 	"slices"
 	"strings"
 
@@ -101,13 +100,6 @@ func (r *run) needs(names ...string) {
 			r.plan.HarnessEnv = append(r.plan.HarnessEnv, name)
 		}
 	}
-}
-
-func matchesAny(patterns []string, name string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		matched, _ := path.Match(pattern, name) // a bad pattern matches nothing
-		return matched
-	})
 }
 
 // bedrock opens Amazon Bedrock. The caller's AWS keys open much more than a model, so they pass

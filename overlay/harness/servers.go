@@ -196,7 +196,7 @@ func (r *run) expandAll(values map[string]string, lookUp func(name string) strin
 }
 
 func (r *run) serverVariable(server, name string) string {
-	if matchesAny(r.plan.Layers.Root.Env.Deny, name) {
+	if policy.MatchesAny(r.plan.Layers.Root.Env.Deny, name) {
 		r.refuse("launch with --no-mcp, or ask root", "the MCP server %q needs %s, which root's policy denies", server, name)
 	} else if r.env[name] == "" {
 		r.warn("the MCP server %q needs %s, which is not set", server, name)

@@ -149,7 +149,7 @@ func (f folder) show(patterns string) {
 func (f folder) showOnly(patterns string) {
 	entries, _ := os.ReadDir(f.host) // a missing folder has none
 	for _, entry := range entries {
-		if !matchesAny(strings.Fields(patterns), entry.Name()) {
+		if !policy.MatchesAny(strings.Fields(patterns), entry.Name()) {
 			continue
 		}
 		host := f.onHost(entry.Name())

@@ -3,7 +3,6 @@ package view
 import (
 	"fmt"
 	"maps"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -23,13 +22,6 @@ var hostVariables = []string{
 
 var hostVariablePrefixes = []string{"SUDO_", "DBUS_", "SSH_ASKPASS", "GNOME_KEYRING_", "ZELLIJ", "VSCODE_IPC_HOOK", "VSCODE_GIT_"}
 
-func matchesAny(patterns []string, name string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		matched, _ := path.Match(pattern, name)
-		return matched
-	})
-}
-
 func isHostVariable(name string) bool {
 	return slices.Contains(hostVariables, name) || strings.HasSuffix(name, "SOCK") || strings.HasSuffix(name, "_SOCKET") ||
 		slices.ContainsFunc(hostVariablePrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
@@ -39,14 +31,14 @@ func isHostVariable(name string) bool {
 func passes(plan *policy.Plan, name, value string) bool {
 	layers := &plan.Layers
 	switch {
-	case matchesAny(layers.Root.Env.Deny, name):
+	case policy.MatchesAny(layers.Root.Env.Deny, name):
 		return false
-	case matchesAny(layers.Flags.Env.Allow, name):
+	case policy.MatchesAny(layers.Flags.Env.Allow, name):
 		return true
-	case matchesAny(layers.Persona.Env.Deny, name):
+	case policy.MatchesAny(layers.Persona.Env.Deny, name):
 		return false
-	case matchesAny(layers.Persona.Env.Allow, name), matchesAny(layers.Root.Env.Allow, name),
-		matchesAny(plan.HarnessEnv, name), strings.HasPrefix(name, "AGENT_PERSONA_"):
+	case policy.MatchesAny(layers.Persona.Env.Allow, name), policy.MatchesAny(layers.Root.Env.Allow, name),
+		policy.MatchesAny(plan.HarnessEnv, name), strings.HasPrefix(name, "AGENT_PERSONA_"):
 		return true
 	case strings.HasPrefix(name, "GIT_CONFIG_KEY_"):
 		return !holdsSecret(value)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"net/netip"
-	"path"
 	"slices"
 
 	"ack-run/policy"
@@ -127,10 +126,7 @@ type vault struct {
 // checkAsked holds a persona's credentials to root's env.deny.
 func (v *vault) checkAsked(entries map[string][]string) {
 	for _, name := range slices.Sorted(maps.Keys(entries)) {
-		if slices.ContainsFunc(v.plan.Layers.Root.Env.Deny, func(pattern string) bool {
-			matched, _ := path.Match(pattern, name) // the policy's check has passed it
-			return matched
-		}) {
+		if policy.MatchesAny(v.plan.Layers.Root.Env.Deny, name) {
 			v.errs = append(v.errs, &policy.HintError{
 				Err: fmt.Errorf("credentials: root's policy has %s in env.deny", name), Fix: "take it out of the persona, or ask root",
 			})
