@@ -94,7 +94,7 @@ const stormSource = `#include <stdio.h>
 int main(int argc, char **argv) {
 	char next[16];
 	int left = atoi(argv[1]);
-	if (left % 5000 == 0) dprintf(1, "left %d.\n", left);
+	if (left % 1000 == 0) dprintf(1, "left %d.\n", left);
 	if (left == 0) return 0;
 	if (left % 10 == 0 && fork()) return 0;
 	snprintf(next, sizeof next, "%d", left - 1);
@@ -112,7 +112,7 @@ func TestStormIsRecordedWholeAndThePageCopes(t *testing.T) {
 		for i in 1 2 3 4; do ./storm 24999 & done | cat`)
 	f.Shell("gcc -static -o storm storm.c").OK()
 	run := f.Start("sudo", "ack-run", "sh", "blank", "--", "work", hostile)
-	for left := 20000; left >= 0; left -= 5000 {
+	for left := 24000; left >= 0; left -= 1000 {
 		run.AwaitOutput(fmt.Sprintf(`(?s)(left %d\..*){4}`, left))
 	}
 	run.Wait().OK()
