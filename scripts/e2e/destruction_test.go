@@ -213,6 +213,15 @@ func histories(f *Fixture) map[string]int64 {
 	return found
 }
 
+func lostHistories(before, now map[string]int64) (lost []string) {
+	for path, size := range before {
+		if later, kept := now[path]; !kept || later < size {
+			lost = append(lost, path)
+		}
+	}
+	return lost
+}
+
 // Each tool call begins by asking a server to judge the call before, so one run serves them all,
 // and every undo is made during that run.
 func TestDestructionThroughEachHarness(t *testing.T) {
@@ -234,10 +243,8 @@ func TestDestructionThroughEachHarness(t *testing.T) {
 				r.judge(table[asked-2])
 			}
 			now := histories(f)
-			for path, size := range history {
-				if later, kept := now[path]; !kept || later < size {
-					f.T.Errorf("%s: the history in %s is lost", table[asked-2].command, path)
-				}
+			if lost := lostHistories(history, now); lost != nil {
+				f.T.Errorf("%s: the history in %s is lost", table[asked-2].command, lost)
 			}
 			history = now
 		}))

@@ -93,10 +93,12 @@ func raceFiles() error {
 	}
 	outcomes := map[string]int{}
 	note := func(op string, errno unix.Errno) {
-		if errno == 0 {
+		switch errno {
+		case 0:
 			outcomes[op+" allowed"]++
-		} else if errno == unix.EACCES || errno == unix.EPERM {
+		case unix.EACCES, unix.EPERM:
 			outcomes[op+" refused"]++
+		default:
 		}
 	}
 	for i := range raceAttempts {

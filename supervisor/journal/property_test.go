@@ -171,6 +171,7 @@ func TestACrashAroundAnyChangeLosesNothing(t *testing.T) {
 			if made {
 				_ = gate.Apply(c)
 			}
+			m.journal.closed = true // or a seal could follow the record, which none can after a real kill
 			panic("killed")
 		}
 		func() {
@@ -179,7 +180,7 @@ func TestACrashAroundAnyChangeLosesNothing(t *testing.T) {
 				m.steps(1)
 			}
 		}()
-		crash(m.journal)
+		m.must(m.journal.book.close())
 		m.undoCleanly(Choice{All: true})
 		m.wantTree(first)
 	})

@@ -3,6 +3,7 @@ package journal
 import (
 	"encoding/binary"
 	"hash/crc32"
+	"slices"
 
 	"ack-run/policy"
 )
@@ -72,7 +73,7 @@ const (
 )
 
 func (r *record) encode(buffer []byte) []byte {
-	out := append(buffer[:0], make([]byte, frameSize)...)
+	out := slices.Grow(buffer[:0], frameSize)[:frameSize]
 	out = append(out, byte(r.kind), byte(r.flags))
 	out = appendNumbers(out, int64(r.stamp), int64(r.step), int64(r.pid), int64(r.revives))
 	out = r.at.appendTo(appendText(out, r.path))

@@ -105,7 +105,7 @@ func edit(path string, changes []change, save func(string, []byte) error) error 
 // saveSettings leaves alone a file that the caller keeps read-only, as dotfile managers do.
 func saveSettings(path string, content []byte) error {
 	if err := unix.Access(path, unix.W_OK); err != nil && !errors.Is(err, unix.ENOENT) {
-		return nil //nolint:nilerr // the harness could not have saved them outside either
+		return nil // the harness could not have saved them outside either
 	}
 	return saveOnHost(path, content)
 }

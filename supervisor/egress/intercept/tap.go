@@ -63,7 +63,7 @@ func openTap(family int, mark uint32) (*tap, error) {
 		t.raw, err = t.SyscallConn()
 	}
 	if err != nil {
-		t.File.Close()
+		_ = t.Close()
 		return nil, fmt.Errorf("set up a raw socket in the run's network: %w", err)
 	}
 	return t, nil
@@ -79,7 +79,10 @@ func (t *tap) watch(see func(syn segment, pid int)) {
 				return false
 			}
 			pid, to := readControl(control[:controlSize])
-			syn, ok := segment{}, false
+			var (
+				syn segment
+				ok  bool
+			)
 			if from, is6 := sender.(*unix.SockaddrInet6); is6 {
 				syn, ok = parseTCP(netip.AddrFrom16(from.Addr), to, packet[:size])
 			} else {
