@@ -6,7 +6,10 @@ import "net/http"
 type geminiRequest struct {
 	Tools    []namedTool   `json:"tools"`
 	Contents []historyItem `json:"contents"`
-	stream   bool
+	Config   struct {
+		ResponseType string `json:"responseMimeType"`
+	} `json:"generationConfig"`
+	stream bool
 }
 
 func (r *geminiRequest) conversation() conversation {
@@ -25,6 +28,8 @@ func (r *geminiRequest) reply(w http.ResponseWriter, id string, step Step) {
 	part := object{"text": step.text}
 	if step.tool != "" {
 		part = object{"functionCall": object{"id": id, "name": step.tool, "args": step.input}}
+	} else if r.Config.ResponseType == "application/json" { // such as the check for a loop, which retries on anything else
+		part = object{"text": "{}"}
 	}
 	answer := object{"candidates": []object{{"content": object{"role": "model", "parts": []object{part}}, "finishReason": "STOP"}}}
 	if r.stream {

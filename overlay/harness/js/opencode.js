@@ -1,4 +1,5 @@
 // The opencode plugin: applies the tool policy, marks steps, and brings notices to the model.
+import { ChildProcess } from "node:child_process";
 import { Server } from "node:http";
 import { connect } from "node:net";
 import { allowsServer, ask, labelOf, refusal, run } from "./bridge.js";
@@ -12,6 +13,15 @@ Server.prototype.listen = function (...args) {
 		connect(run.socket.replace(/[^/]*$/, "browser.sock")).on("error", () => {}).end(`callback ${loginPort}`).resume();
 	}
 	return listen.apply(this, args);
+};
+
+// opencode waits out the whole time limit of a command that a signal has ended, as the floor ends a step.
+// So it hears of an exit status, as a shell would report it.
+const { emit } = ChildProcess.prototype;
+ChildProcess.prototype.emit = function (...args) {
+	const [event, , signal] = args;
+	const ended = (event === "exit" || event === "close") && signal === "SIGKILL" && !this.killed;
+	return emit.apply(this, ended ? [event, 137, null] : args);
 };
 
 // The last matching entry wins, so the denials go to the end.
