@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"ack-run/scripts/mock"
 )
@@ -53,14 +54,9 @@ func TestClaudeTerminal(t *testing.T) {
 	terminal := f.Terminal()
 	terminal.Type("sudo ack-run claude dev")
 	terminal.Await("Yes, I trust this folder")
-	f.Await(func() error {
-		if !matches(terminal.Screen(), "❯.*Yes, I trust") {
-			terminal.Press("Down")
-		}
-		return match("the screen", terminal.Screen(), "❯.*Yes, I trust")
-	})
-	terminal.Press("Enter")
-	terminal.Await("bypass permissions on")
+	time.Sleep(time.Second) // the dialog ignores keys at first, and is drawn afresh
+	terminal.PressUntil("Down", "❯.*Yes, I trust")
+	terminal.PressUntil("Enter", "bypass permissions on")
 	terminal.Type(mock.Prompt)
 	terminal.Await("All finished.")
 	f.AwaitFile("answer", "42th")

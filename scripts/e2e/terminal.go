@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // ShellPrompt is the whole of the last line while the terminal's shell waits for a command.
@@ -43,6 +44,21 @@ func (t Terminal) Type(line string) {
 func (t Terminal) Press(keys ...string) {
 	t.f.T.Helper()
 	t.Tmux(slices.Concat([]string{"send-keys"}, keys)...)
+}
+
+// PressUntil presses a key until the screen matches pattern, for a dialog that drops early keys.
+// Each press gets time to show, so that no second one is left waiting.
+func (t Terminal) PressUntil(key, pattern string) {
+	t.f.T.Helper()
+	var pressed time.Time
+	t.f.Await(func() error {
+		err := match("the screen", t.Screen(), pattern)
+		if err != nil && time.Since(pressed) > *patience/10 {
+			t.Press(key)
+			pressed = time.Now()
+		}
+		return err
+	})
 }
 
 // Resize changes the size of the window.

@@ -87,7 +87,7 @@ func TestEachHarnessInATerminal(t *testing.T) {
 		terminal.Type("sudo ack-run " + name + " dev -- " + testhost.ShellLine(harness.Options...) + "; echo status $?")
 		if shows.question != "" {
 			terminal.Await(shows.question)
-			terminal.Press("Enter")
+			terminal.PressUntil("Enter", shows.ready)
 		}
 		// Some interfaces take many seconds of processor time to start, which other tests compete for.
 		for end := time.Now().Add(2 * *patience); !matches(terminal.Screen(), shows.ready) && time.Now().Before(end); {
@@ -115,11 +115,15 @@ func submit(f *Fixture, terminal Terminal, line string, done func() bool) {
 	f.T.Helper()
 	terminal.Tmux("send-keys", "-l", line)
 	terminal.Await(line)
+	pressed := time.Now()
 	f.Await(func() error {
 		if done() {
 			return nil
 		}
-		terminal.Press("Enter")
+		if time.Since(pressed) > time.Second/2 {
+			terminal.Press("Enter")
+			pressed = time.Now()
+		}
 		return fmt.Errorf("%q had no effect:\n%s", line, terminal.Screen())
 	})
 }
