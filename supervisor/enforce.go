@@ -156,6 +156,7 @@ func (r *run) guardNames() error {
 	}
 	guard, err := names.Start(names.Config{
 		InitPid: r.box.InitPid(),
+		Twin:    r.box.Twin(),
 		Mounts:  slices.DeleteFunc(slices.Clone(r.mountPoints), func(point string) bool { return !r.watches(point) }),
 		IsOpen: func(path string, isDir bool) bool {
 			return r.judge.Access(policy.Access{Op: policy.OpRead, Path: path, IsDir: isDir}) == nil && r.judge.Shuns(path) == nil

@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"path"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -21,6 +22,7 @@ import (
 // Config is what a Guard needs.
 type Config struct {
 	InitPid int
+	Twin    int      // the root of an unwatched copy of the run's mounts
 	Mounts  []string // the mount points to watch
 
 	// IsOpen reports whether every process of the run may read a path.
@@ -36,6 +38,7 @@ type Guard struct {
 	files   int // this process's descriptors, in /proc
 	name    [unix.PathMax]byte
 	renames *renames
+	ahead   ahead
 	closed  atomic.Bool
 }
 
@@ -139,10 +142,12 @@ func (g *Guard) pathOf(file int) string {
 func (g *Guard) answer(event unix.FanotifyEventMetadata) {
 	file := int(event.Fd)
 	defer unix.Close(file)
+	var stat unix.Stat_t
+	isDir := unix.Fstat(file, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFDIR
 	var allowed, always bool
-	path := g.pathOf(file)
-	if path != "" {
-		allowed, always = g.admit(int(event.Pid), file, path)
+	name := g.pathOf(file)
+	if name != "" {
+		allowed, always = g.admit(int(event.Pid), name, isDir)
 	}
 	response := uint32(unix.FAN_DENY)
 	if allowed {
@@ -152,15 +157,27 @@ func (g *Guard) answer(event unix.FanotifyEventMetadata) {
 	binary.NativeEndian.PutUint32(reply[:], uint32(event.Fd))
 	binary.NativeEndian.PutUint32(reply[4:], response)
 	_, _ = unix.Write(g.group, reply[:]) // fails only if the opener was killed
-	if always {
-		g.renames.remember(file, path) // while the opener goes on
+	if !always {
+		return
 	}
+	// The opener goes on meanwhile.
+	g.renames.watching(path.Dir(name), func() {
+		if g.pathOf(file) == name { // or a rename has gone unseen
+			g.ignore(file, "")
+		}
+	})
+	g.markAhead(name, isDir)
+}
+
+// ignore makes opens free for the file with that name in a folder, or with no name for the descriptor's own.
+// The mark is evictable, so that it pins no inode. A failure only costs time.
+func (g *Guard) ignore(at int, name string) {
+	const how = unix.FAN_MARK_ADD | unix.FAN_MARK_IGNORED_MASK | unix.FAN_MARK_EVICTABLE | unix.FAN_MARK_DONT_FOLLOW
+	_ = unix.FanotifyMark(g.group, how, unix.FAN_OPEN_PERM, at, name)
 }
 
 // admit also reports whether the answer holds for every process.
-func (g *Guard) admit(pid, file int, path string) (allowed, always bool) {
-	var stat unix.Stat_t
-	isDir := unix.Fstat(file, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFDIR
+func (g *Guard) admit(pid int, path string, isDir bool) (allowed, always bool) {
 	// A file that was replaced during the open gets this suffix, which may also be a real name's.
 	if former, deleted := strings.CutSuffix(path, " (deleted)"); deleted {
 		return g.Admit(pid, path, isDir) && g.Admit(pid, former, isDir), false

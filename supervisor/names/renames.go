@@ -30,14 +30,13 @@ func newRenames(guard *Guard, root int) *renames {
 	return &renames{guard: guard, root: root, inotify: -1, watched: map[string]bool{}, folders: map[int32]string{}}
 }
 
-// remember marks an allowed file, provided that a rename of it or of a folder above it would be seen.
-func (r *renames) remember(file int, name string) {
+// watching calls mark if a rename in a folder, or of a folder above it, would be seen from now on.
+// What such a rename does to the marks comes after mark.
+func (r *renames) watching(folder string, mark func()) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	if r.watch(path.Dir(name)) && r.guard.pathOf(file) == name { // a rename so far has gone unseen
-		// Evictable, so that the marks pin no inode. A failure only costs time.
-		_ = unix.FanotifyMark(r.guard.group, unix.FAN_MARK_ADD|unix.FAN_MARK_IGNORED_MASK|unix.FAN_MARK_EVICTABLE,
-			unix.FAN_OPEN_PERM, file, "")
+	if r.watch(folder) {
+		mark()
 	}
 }
 
