@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net"
 	"net/netip"
+	"os"
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
@@ -32,6 +33,10 @@ func addRoutes() (hasIPv6 bool, err error) {
 	}
 	return true, err
 }
+
+// stopPacing picks the congestion control that every kernel has. A host's default such as BBR would pace
+// lo with timers, which makes a download half again as slow. A failure only costs time.
+func stopPacing() { _ = os.WriteFile("/proc/sys/net/ipv4/tcp_congestion_control", []byte("reno"), 0) }
 
 func addFamily(handle *netlink.Handle, family int, self netip.Addr) error {
 	bits := self.BitLen()

@@ -77,6 +77,7 @@ func Open(cgroup *os.File) (*Trap, error) {
 }
 
 func (t *Trap) open(cgroup *os.File) error {
+	stopPacing()
 	hasIPv6, err := addRoutes()
 	if err != nil {
 		return fmt.Errorf("route the run's network: %w", err)
