@@ -31,6 +31,7 @@ func allRows() []row {
 		{"connect", 9, connections},
 		{"hook", 9, hookCalls},
 		{"memory", 1, memory},
+		{"commands", 3, commands},
 	}
 }
 
