@@ -51,6 +51,7 @@ func Init() {
 		_ = p.control.send(message{kind: kindExited, value: status})
 		os.Exit(0)
 	}()
+	ShedCodeSoon()
 	for work := range p.errands.confined {
 		work()
 	}

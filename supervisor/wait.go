@@ -79,6 +79,7 @@ func (r *run) harnessStopped() {
 
 func (r *run) wait() (int, error) {
 	go r.forwardSignals()
+	sandbox.ShedCodeSoon()
 	r.terminal.Resize()
 	defer r.limitTime()()
 	defer time.AfterFunc(pruneAfter, func() { rootfs.Prune(r.caller.UID) }).Stop()

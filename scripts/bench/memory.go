@@ -15,7 +15,7 @@ const memoryTarget = 25 // MB
 func memory(b *bench) ([]line, error) {
 	const pause = "echo; read -r _; "
 	cmd := b.ackRun("sh", "dev", "-c",
-		pause+"bench churn 100000 >/dev/null || exit; "+pause+"bench churn 900000 >/dev/null || exit; "+pause)
+		pause+"sleep 1; "+pause+"bench churn 100000 >/dev/null || exit; "+pause+"bench churn 900000 >/dev/null || exit; "+pause)
 	var stderr strings.Builder
 	cmd.Stderr = &stderr
 	resume, inErr := cmd.StdinPipe()
@@ -25,7 +25,7 @@ func memory(b *bench) ([]line, error) {
 	}
 	var lines []line
 	paused := bufio.NewScanner(stdout)
-	for _, moment := range []string{"at launch", "after 100,000 file changes", "after 1,000,000 file changes"} {
+	for _, moment := range []string{"at launch", "a second after launch", "after 100,000 file changes", "after 1,000,000 file changes"} {
 		if !paused.Scan() {
 			break
 		}
