@@ -38,6 +38,7 @@ while True:
 			f.Write("bomb.sh", "spread() { spread | spread & }; spread; while :; do :; done\n")
 			f.Sandboxed("dev", "for i in $(seq 100); do sleep 1 & done; wait; echo all ran").OK().Prints("all ran")
 
+			killedBefore := vmStat(f, "oom_kill") // by the tests of the memory limit
 			bystander := f.Start("sleep", "1000")
 			run := f.Start(Launch("dev", "echo lit; "+bomb)...)
 			run.AwaitOutput("^lit$")
@@ -49,7 +50,7 @@ while True:
 			if left := f.Processes(); len(left) != 1 || left[0] != bystander.Pid() {
 				t.Errorf("the user has the processes %v, want only the bystander %d", left, bystander.Pid())
 			}
-			if kills := vmStat(f, "oom_kill"); kills > 0 {
+			if kills := vmStat(f, "oom_kill") - killedBefore; kills > 0 {
 				t.Errorf("the kernel ran out of memory and killed %d processes", kills)
 			}
 		})

@@ -89,6 +89,9 @@ func TestServiceLeavesTheKeyboardInTheBackground(t *testing.T) {
 	terminal.Await("^the shell$")
 	terminal.Type("fg")
 	terminal.Await(`^ack-run sh dev`)
+	// Once the run has the keyboard, the modes of its own pty are what ends a line.
+	tty := strings.TrimSpace(terminal.Tmux("display-message", "-p", "#{pane_tty}"))
+	f.Await(func() error { return match("the modes", f.Run("stty", "-F", tty).OK().Stdout, "-isig") })
 	terminal.Type("hello")
 	terminal.Await("^got hello$")
 	awaitStatus(terminal, 0)

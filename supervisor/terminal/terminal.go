@@ -3,6 +3,7 @@
 package terminal
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -53,6 +54,9 @@ func Find() (*Terminal, error) {
 		if err != nil {
 			continue
 		}
+		if job.Current.Place(fd) == job.Background {
+			cook(modes)
+		}
 		t.request.Stdio[fd], t.request.Modes, t.output = true, *modes, file
 		// With only stderr on the terminal the run is a filter, and must leave the keyboard alone.
 		if t.input < 0 && fd != unix.Stderr {
@@ -64,6 +68,15 @@ func Find() (*Terminal, error) {
 	}
 	t.request.Size = t.size()
 	return t, nil
+}
+
+// cook undoes what a shell's line editor does to the modes, which is how a background job finds them.
+func cook(modes *unix.Termios) {
+	modes.Iflag = modes.Iflag&^(unix.INLCR|unix.IGNCR) | unix.ICRNL
+	modes.Lflag |= unix.ICANON | unix.ECHO | unix.ISIG | unix.IEXTEN
+	for function, key := range map[int]byte{unix.VINTR: 'C', unix.VQUIT: '\\', unix.VSUSP: 'Z', unix.VLNEXT: 'V'} {
+		modes.Cc[function] = cmp.Or(modes.Cc[function], key-'@') // that key with Ctrl
+	}
 }
 
 // Request describes the pty that the run needs.
