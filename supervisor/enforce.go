@@ -166,7 +166,7 @@ func (r *run) guardNames() error {
 	if err != nil {
 		return withDoctor(err)
 	}
-	r.guards = append(r.guards, guard.Group())
+	r.guards = guard.Descriptors()
 	r.later(func() error { guard.Close(); return nil })
 	return nil
 }

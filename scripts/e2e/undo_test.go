@@ -78,14 +78,37 @@ func TestUndoAllAfterRandomChanges(t *testing.T) {
 	}
 }
 
-// killSupervisor kills the one child of a launch's sudo, and waits until the run is gone.
-func killSupervisor(f *Fixture, sudo *Process) {
+// signalSupervisor signals the one child of a launch's sudo.
+func signalSupervisor(f *Fixture, sudo *Process, signal syscall.Signal) {
 	children, err := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/children", sudo.Pid()))
 	f.Check(err)
 	pid, err := strconv.Atoi(strings.TrimSpace(string(children)))
 	f.Check(err)
-	f.Check(syscall.Kill(pid, syscall.SIGKILL))
+	f.Check(syscall.Kill(pid, signal))
+}
+
+func killSupervisor(f *Fixture, sudo *Process) {
+	signalSupervisor(f, sudo, syscall.SIGKILL)
 	sudo.Wait().Fails()
+}
+
+func TestKillingTheSupervisorEndsARunThatWaitsForAnOpen(t *testing.T) {
+	t.Parallel()
+	f := New(t)
+	f.Write("first", "allowed\n")
+	f.Write("never-listed", "")
+	launch := f.Start(Launch("dev", "cat first; until test -e go; do :; done; echo opening; echo *")...)
+	launch.AwaitOutput("^allowed$")
+	signalSupervisor(f, launch, syscall.SIGSTOP)
+	f.Write("go", "")
+	launch.AwaitOutput("^opening$")
+	f.Await(func() error {
+		return match("the user's processes", f.Run("ps", "-u", f.User.Name, "-o", "wchan:30").OK().Stdout, "fanotify_(handle_event|get_response)")
+	})
+	signalSupervisor(f, launch, syscall.SIGKILL)
+	launch.Signal(syscall.SIGCONT) // sudo stops with its command
+	launch.Wait().Fails().Omits("never-listed")
+	awaitNoProcesses(f)
 }
 
 func TestKillingTheSupervisorLosesNothing(t *testing.T) {

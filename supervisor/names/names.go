@@ -95,13 +95,19 @@ const opens = unix.FAN_OPEN_PERM | unix.FAN_ONDIR
 
 func ownPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
 
-// Group is the fanotify descriptor. It must outlive the run's processes: closing it allows everything.
-func (g *Guard) Group() int { return g.group }
+// Descriptors must outlive the run's processes. Closing fanotify's allows everything. Closing inotify's
+// waits for each open of a watched folder to be answered, so a killed supervisor would never finish dying.
+func (g *Guard) Descriptors() []int {
+	if g.renames.inotify < 0 {
+		return []int{g.group}
+	}
+	return []int{g.group, g.renames.inotify}
+}
 
 // Close is for after the run's processes have ended.
 func (g *Guard) Close() {
 	g.closed.Store(true)
-	abandon(append(g.renames.descriptors(), g.group)...)
+	abandon(g.Descriptors()...)
 }
 
 // abandon keeps this process's exit from waiting for the kernel to free the marks, which takes as long

@@ -17,17 +17,20 @@ const maxFolders = 16384
 // to the inode and the kernel clears it when the file is written, but not when the file gets another
 // name. The gate refuses renames to a denied name; those from outside are seen here.
 type renames struct {
-	guard *Guard
-	root  int
+	guard   *Guard
+	root    int
+	inotify int // -1 if root has used up its instances
 
-	mutex   sync.Mutex
-	inotify int
-	watched map[string]bool
-	folders map[int32]string // by watch descriptor
+	mutex     sync.Mutex
+	following bool
+	watched   map[string]bool
+	folders   map[int32]string // by watch descriptor
 }
 
+// newRenames must run as root, so that the caller's own limits are not used up.
 func newRenames(guard *Guard, root int) *renames {
-	return &renames{guard: guard, root: root, inotify: -1, watched: map[string]bool{}, folders: map[int32]string{}}
+	inotify, _ := unix.InotifyInit1(unix.IN_CLOEXEC)
+	return &renames{guard: guard, root: root, inotify: inotify, watched: map[string]bool{}, folders: map[int32]string{}}
 }
 
 // watching calls mark if a rename in a folder, or of a folder above it, would be seen from now on.
@@ -55,23 +58,13 @@ func (r *renames) watch(folder string) bool {
 	return true
 }
 
-// start opens inotify on first use, as root, so that the caller's own limits are not used up.
+// start begins to follow on first use.
 func (r *renames) start() bool {
-	if r.inotify < 0 {
-		if r.inotify, _ = unix.InotifyInit1(unix.IN_CLOEXEC); r.inotify >= 0 {
-			go func() { _ = privilege.Root(r.follow) }()
-		}
+	if r.inotify >= 0 && !r.following {
+		r.following = true
+		go func() { _ = privilege.Root(r.follow) }()
 	}
-	return r.inotify >= 0
-}
-
-func (r *renames) descriptors() []int {
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	if r.inotify < 0 {
-		return nil
-	}
-	return []int{r.inotify}
+	return r.following
 }
 
 func (r *renames) follow() error {
