@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"errors"
 	"maps"
 	"path"
 	"time"
@@ -29,6 +30,7 @@ type unsealed struct {
 	regular  bool
 	first    record // its first change since the last seal
 	since    time.Time
+	touched  time.Time // by its last gated change, which may have set an old mtime
 	due      time.Time
 }
 
@@ -47,7 +49,7 @@ func (j *Journal) await(file state, r *record) {
 		entry = &unsealed{step: r.step, regular: file.isRegular(), recorded: true, since: now, first: first}
 		j.pending[file.inode] = entry
 	}
-	entry.path, entry.due = r.path, now.Add(firstLook)
+	entry.path, entry.touched, entry.due = r.path, now, now.Add(firstLook)
 	entry.written = entry.written || r.kind != kindAlter
 	j.wakeAt(entry.due)
 }
@@ -125,9 +127,14 @@ func (j *Journal) sealDue() {
 
 // seal records how the run left a file, and reports false if it has not left it yet.
 func (j *Journal) seal(id inode, file *unsealed, final bool) bool {
+	canWait := !final && len(j.pending) <= maxPending
+	if canWait && isClosedOff(file.path) {
+		return false
+	}
 	left, open := lookAgain(id, file)
-	busy := open == someWriters || open == unknownWriters && time.Since(time.Unix(0, left.mtime)).Abs() < quiet
-	if busy && !final && len(j.pending) <= maxPending {
+	recent := min(time.Since(file.touched), time.Since(time.Unix(0, left.mtime)).Abs()) < quiet
+	busy := open == someWriters || open == unknownWriters && recent
+	if busy && canWait {
 		return false
 	}
 	j.settle(id, left)
@@ -137,6 +144,13 @@ func (j *Journal) seal(id inode, file *unsealed, final bool) bool {
 	}
 	_ = j.book.note(record{kind: kindSeal, step: file.step, path: file.path, at: left}) // as for kindAlive
 	return true
+}
+
+// isClosedOff reports whether a folder's mode bars the way to a path. A look would lift that for a
+// moment, which the run could notice, and would tell nothing of writers.
+func isClosedOff(hostPath string) bool {
+	var stat unix.Stat_t
+	return errors.Is(unix.Lstat(hostPath, &stat), unix.EACCES)
 }
 
 // settle ends the wait for a file. Only now is it known whether opening it led to a change.
