@@ -127,10 +127,10 @@ func (b *book) commit(r *record, change func() error) error {
 	}
 	err := change()
 	if err != nil {
-		b.store.discard(r)
 		if failed := b.log.cut(start); failed != nil {
 			return errors.Join(err, failed)
 		}
+		b.store.discard(r) // last, so that a crash leaves no record without its files
 	}
 	return err
 }

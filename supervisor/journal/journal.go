@@ -374,11 +374,8 @@ func (j *Journal) forgetName(r *record) {
 	if r.kind == kindMove {
 		path = r.newPath
 	}
-	if file := j.pending[gone.inode]; file != nil && file.path == path {
-		j.settle(gone.inode, gone)
-	} else if file != nil && file.recorded && gone.isShared() {
-		// To a reader the loss of a name is a seal, but the run may go on changing the file under this one.
-		_ = j.book.note(record{kind: kindAlter, step: file.step, path: file.path, at: gone}) // as for kindAlive
+	if file := j.pending[gone.inode]; file != nil {
+		j.loseName(file, gone, path)
 	}
 	if !gone.isShared() {
 		j.own.remove(gone.inode)

@@ -24,6 +24,7 @@ const (
 // unsealed is a file that the run may still be changing.
 type unsealed struct {
 	path     string
+	other    string // another name by which the run has changed it, if any
 	step     policy.Step
 	recorded bool // the journal knows that the step is changing it
 	written  bool // and that this includes its content
@@ -48,6 +49,9 @@ func (j *Journal) await(file state, r *record) {
 		}
 		entry = &unsealed{step: r.step, regular: file.isRegular(), recorded: true, since: now, first: first}
 		j.pending[file.inode] = entry
+	}
+	if entry.path != r.path {
+		entry.other = entry.path
 	}
 	entry.path, entry.touched, entry.due = r.path, now, now.Add(firstLook)
 	entry.written = entry.written || r.kind != kindAlter
@@ -75,10 +79,12 @@ func (j *Journal) followRename(r *record) {
 		if file == nil {
 			return
 		}
-		if rest, ok := policy.Below(file.path, r.path); ok {
-			file.path = path.Join(r.newPath, rest)
-		} else if rest, ok := policy.Below(file.path, r.newPath); ok && r.kind == kindSwap {
-			file.path = path.Join(r.path, rest)
+		for _, name := range [...]*string{&file.path, &file.other} {
+			if rest, ok := policy.Below(*name, r.path); ok {
+				*name = path.Join(r.newPath, rest)
+			} else if rest, ok := policy.Below(*name, r.newPath); ok && r.kind == kindSwap {
+				*name = path.Join(r.path, rest)
+			}
 		}
 	}
 	if !r.at.isDir() && !r.over.isDir() {
@@ -88,6 +94,21 @@ func (j *Journal) followRename(r *record) {
 	}
 	for _, file := range j.pending {
 		move(file)
+	}
+}
+
+// loseName follows a pending file to another of its names, if one is known.
+func (j *Journal) loseName(file *unsealed, gone state, name string) {
+	if file.path == name {
+		file.path, file.other = file.other, ""
+	} else if file.other == name {
+		file.other = ""
+	}
+	if file.path == "" {
+		j.settle(gone.inode, gone)
+	} else if file.recorded && gone.isShared() {
+		// To a reader the loss of a name is a seal, but the run may go on changing the file.
+		_ = j.book.note(record{kind: kindAlter, step: file.step, path: file.path, at: gone}) // as for kindAlive
 	}
 }
 

@@ -361,3 +361,25 @@ func TestOnlyManyOfTheUsersFilesRaiseTheAlarm(t *testing.T) {
 		t.Fatalf("alarms for %v", r.alarms)
 	}
 }
+
+func TestAFileThatLosesOneNameIsStillTheRunsToChange(t *testing.T) {
+	for _, opened := range [][]string{{"kept"}, {"kept", "lost"}} {
+		r := newRig(t)
+		r.user("kept", "before")
+		r.must(os.Link(r.path("kept"), r.path("lost")))
+		first := r.tree()
+		var file *os.File
+		for _, name := range opened {
+			var err error
+			file, err = r.open(name, unix.O_APPEND)
+			r.must(err)
+			defer file.Close()
+		}
+		r.rm("lost")
+		_, err := file.WriteString(" and after")
+		r.must(err)
+		crash(r.journal)
+		r.undoCleanly(Choice{All: true})
+		r.wantTree(first)
+	}
+}
