@@ -120,6 +120,20 @@ func (m *model) slotAt(path string) *slot {
 	return at
 }
 
+// holderOf finds what is at a path, and assumes nothing of the folders on the way: a seal can come
+// after an undo has removed them.
+func (m *model) holderOf(path string) *object {
+	o := m.root
+	for name := range strings.SplitSeq(strings.TrimPrefix(path, "/"), "/") {
+		at := o.entries[name]
+		if at == nil || at.holder == nil {
+			return nil
+		}
+		o = at.holder
+	}
+	return o
+}
+
 // see makes the model agree with what a record found in a slot, which someone outside may have put there.
 func (m *model) see(s *slot, found state) *object {
 	o := s.holder
@@ -181,19 +195,18 @@ func (m *model) apply(r *record) (e effect) {
 			t.slot.order = cmp.Or(t.slot.order, 2*r.stamp+stamp(i))
 		}
 	}()
-	at := m.slotAt(r.path)
-	switch r.kind {
-	case kindSeal, kindAdopt:
-		if o := at.holder; o != nil && (o.ino == 0 || o.ino == r.at.ino || r.kind == kindAdopt && o.format == r.at.format()) {
+	if r.kind == kindSeal || r.kind == kindAdopt {
+		if o := m.holderOf(r.path); o != nil && (o.ino == 0 || o.ino == r.at.ino || r.kind == kindAdopt && o.format == r.at.format()) {
 			o.ino, e.subject = r.at.ino, o
 		}
 		return e
-	case kindMake:
+	}
+	at := m.slotAt(r.path)
+	if r.kind == kindMake {
 		m.see(at, state{})
 		e.subject = m.make(at, r)
 		e.turn(at, e.subject)
 		return e
-	default:
 	}
 	if e.subject = m.see(at, r.at); e.subject == nil {
 		return e

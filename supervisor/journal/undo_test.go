@@ -383,3 +383,16 @@ func TestAFileThatLosesOneNameIsStillTheRunsToChange(t *testing.T) {
 		r.wantTree(first)
 	}
 }
+
+func TestALateSealRevivesNoFolder(t *testing.T) {
+	r := newRig(t)
+	r.do(gate.Change{Op: policy.OpMkdir, Mode: 0o700}, "private", "")
+	file, err := r.open("private/open", 0)
+	r.must(err)
+	defer file.Close()
+	made := r.tree()
+	r.undoCleanly(Choice{All: true})
+	r.end()
+	r.undoCleanly(Choice{Step: -1})
+	r.wantTree(made)
+}
