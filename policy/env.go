@@ -21,7 +21,7 @@ func ParseEnv(entries []string) Env {
 	return env
 }
 
-// MatchesAny reports whether a variable's name matches one of the patterns, which may hold "*".
+// MatchesAny reports whether the name of a variable or a file matches one of the patterns, which may hold "*".
 func MatchesAny(patterns []string, name string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
 		matched, _ := path.Match(pattern, name) // a bad pattern matches nothing

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -38,10 +37,7 @@ func watchAdditions(how policy.Additions, dir *os.File) additions {
 func (a additions) list() []fs.DirEntry {
 	entries, _ := os.ReadDir(a.dir) // a run that took away its own right to read wants nothing kept
 	return slices.DeleteFunc(entries, func(entry fs.DirEntry) bool {
-		return slices.Contains(a.known, entry.Name()) || !slices.ContainsFunc(a.Names, func(pattern string) bool {
-			matched, _ := path.Match(pattern, entry.Name()) // the patterns are ours
-			return matched
-		})
+		return slices.Contains(a.known, entry.Name()) || !policy.MatchesAny(a.Names, entry.Name())
 	})
 }
 
