@@ -99,10 +99,11 @@ func (j *Journal) followRename(r *record) {
 
 // loseName follows a pending file to another of its names, if one is known.
 func (j *Journal) loseName(file *unsealed, gone state, name string) {
+	if file.other == name || !gone.isShared() { // a rename from outside can leave a former name there
+		file.other = ""
+	}
 	if file.path == name {
 		file.path, file.other = file.other, ""
-	} else if file.other == name {
-		file.other = ""
 	}
 	if file.path == "" {
 		j.settle(gone.inode, gone)

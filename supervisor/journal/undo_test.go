@@ -396,3 +396,19 @@ func TestALateSealRevivesNoFolder(t *testing.T) {
 	r.undoCleanly(Choice{Step: -1})
 	r.wantTree(made)
 }
+
+func TestAFileThatLosesItsLastNameIsNotFollowedToAnOldOne(t *testing.T) {
+	r := newRig(t)
+	r.user("old", "before")
+	file, err := r.open("old", unix.O_APPEND)
+	r.must(err)
+	defer file.Close()
+	r.must(os.Rename(r.path("old"), r.path("new")))
+	r.write("new", "after")
+	r.rm("new")
+	r.journal.mu.Lock()
+	defer r.journal.mu.Unlock()
+	if len(r.journal.pending) > 0 {
+		t.Error("its inode number still waits for a seal, and the next file may get that number")
+	}
+}
