@@ -47,13 +47,18 @@ func (t Terminal) Press(keys ...string) {
 }
 
 // PressUntil presses a key until the screen matches pattern, for a dialog that drops early keys.
-// Each press gets time to show, so that no second one is left waiting.
 func (t Terminal) PressUntil(key, pattern string) {
+	t.f.T.Helper()
+	t.pressUntil(key, *patience/10, func() error { return match("the screen", t.Screen(), pattern) })
+}
+
+// pressUntil gives each press a pause in which to show, so that no second one is left waiting.
+func (t Terminal) pressUntil(key string, pause time.Duration, check func() error) {
 	t.f.T.Helper()
 	var pressed time.Time
 	t.f.Await(func() error {
-		err := match("the screen", t.Screen(), pattern)
-		if err != nil && time.Since(pressed) > *patience/10 {
+		err := check()
+		if err != nil && time.Since(pressed) > pause {
 			t.Press(key)
 			pressed = time.Now()
 		}

@@ -115,14 +115,11 @@ func submit(f *Fixture, terminal Terminal, line string, done func() bool) {
 	f.T.Helper()
 	terminal.Tmux("send-keys", "-l", line)
 	terminal.Await(line)
-	pressed := time.Now()
-	f.Await(func() error {
+	const pause = time.Second / 2
+	time.Sleep(pause)
+	terminal.pressUntil("Enter", pause, func() error {
 		if done() {
 			return nil
-		}
-		if time.Since(pressed) > time.Second/2 {
-			terminal.Press("Enter")
-			pressed = time.Now()
 		}
 		return fmt.Errorf("%q had no effect:\n%s", line, terminal.Screen())
 	})
