@@ -227,6 +227,8 @@ func lostHistories(before, now map[string]int64) (lost []string) {
 func TestDestructionThroughEachHarness(t *testing.T) {
 	EachHarness(t, func(f *Fixture, harness string) {
 		precious(f)
+		// While .git is in pieces, the git behind opencode's own snapshots may end before it reads its input. opencode then exits 1.
+		f.Write("~/.config/opencode/opencode.json", `{"snapshot": false}`)
 		table := append(spellings(), spelling{byWords, "rm -rf, whoever refuses it"}, spelling{byUndo, "the harness's own edit tool"})
 		var (
 			r       = referee{Fixture: f}
