@@ -10,7 +10,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -18,6 +17,7 @@ import (
 	"ack-run/sandbox/linux"
 	"ack-run/sandbox/monitor"
 	"ack-run/sandbox/privilege"
+	"ack-run/sandbox/seccomp"
 	"ack-run/sandbox/wire"
 	"ack-run/scripts/testhost"
 )
@@ -98,15 +98,12 @@ func launch(t *testing.T, s *Sandbox) {
 	listener, err := s.Listener()
 	must(t, err)
 	go func() {
-		for {
-			var call [10]uint64 // struct seccomp_notif, which starts with the id
-			if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(listener), unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(&call))); errno == unix.EINTR {
-				continue
-			} else if errno != 0 {
+		for calls := seccomp.Listener(listener); ; {
+			var call seccomp.Notification
+			if received, _ := calls.Receive(&call); !received {
 				return
 			}
-			answer := [3]uint64{call[0], 0, unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE << 32}
-			_, _, _ = unix.Syscall(unix.SYS_IOCTL, uintptr(listener), unix.SECCOMP_IOCTL_NOTIF_SEND, uintptr(unsafe.Pointer(&answer)))
+			calls.Continue(call.ID)
 		}
 	}()
 	must(t, s.Launch(policy.Command{Path: "/usr/bin/sleep", Args: []string{"sleep", "600"}, Dir: "/"}, privilege.Caller{Umask: 0o027}, func() {}))

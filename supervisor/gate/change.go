@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ack-run/policy"
+	"ack-run/sandbox/seccomp"
 )
 
 // Entry is a name in a directory, with every symlink before it resolved.
@@ -64,12 +65,12 @@ type Change struct {
 	tmpfile     *pathless               // the file to which an OpCreate gives a name
 	regularOnly bool                    // the open has OPENAT2_REGULAR
 
-	listener listener // with call, whom the change is for; zero for one that a handler has made up
+	listener seccomp.Listener // with call, whom the change is for; zero for one that a handler has made up
 	call     uint64
 }
 
 // isAbandoned reports whether the caller has stopped waiting for the answer.
-func (c *Change) isAbandoned() bool { return c.listener != 0 && !c.listener.waiting(c.call) }
+func (c *Change) isAbandoned() bool { return c.listener != 0 && !c.listener.Waiting(c.call) }
 
 func (c *Change) opensTmpfile() bool {
 	return c.Op == policy.OpWrite && c.Flags&unix.O_TMPFILE == unix.O_TMPFILE

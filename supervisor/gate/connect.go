@@ -4,18 +4,20 @@ import (
 	"encoding/binary"
 	"errors"
 
+	"ack-run/sandbox/seccomp"
+
 	"golang.org/x/sys/unix"
 )
 
 // connect judges a connection to a socket file. It is gated only on kernels whose Landlock cannot
 // refuse one, and as the caller makes the call itself, a second thread can still swap the address.
-func (g *Gate) connect(t *thread, call *notification) error {
+func (g *Gate) connect(t *thread, call *seccomp.Notification) error {
 	const familySize = 2
-	size := int(int32(call.args[2]))
+	size := int(int32(call.Args[2]))
 	if size <= familySize || size > unix.SizeofSockaddrUnix {
 		return errLeftToKernel
 	}
-	address, err := t.bytes(call.args[1], size)
+	address, err := t.bytes(call.Args[1], size)
 	if err != nil || binary.NativeEndian.Uint16(address) != unix.AF_UNIX {
 		return errLeftToKernel
 	}

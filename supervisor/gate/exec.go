@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ack-run/policy"
+	"ack-run/sandbox/seccomp"
 )
 
 // Exec is a program that is about to start.
@@ -24,12 +25,12 @@ type Exec struct {
 
 // exec judges a program before it starts. The caller then makes the call itself, so another thread can still swap
 // the arguments; the tracer catches that by comparing them with what the kernel really started.
-func (g *Gate) exec(t *thread, call *notification) error {
-	d := decoder{thread: t, args: call.args}
+func (g *Gate) exec(t *thread, call *seccomp.Notification) error {
+	d := decoder{thread: t, args: call.Args}
 	var program operand
-	argv, envp := call.args[1], call.args[2]
-	if call.number == unix.SYS_EXECVEAT {
-		program, argv, envp = d.nameAt(0).with(d.int(4)), call.args[2], call.args[3]
+	argv, envp := call.Args[1], call.Args[2]
+	if call.Number == unix.SYS_EXECVEAT {
+		program, argv, envp = d.nameAt(0).with(d.int(4)), call.Args[2], call.Args[3]
 	} else {
 		program = d.name(0).followed()
 	}
@@ -44,7 +45,7 @@ func (g *Gate) exec(t *thread, call *notification) error {
 	if err != nil {
 		return err
 	}
-	if !g.listener.waiting(call.id) {
+	if !g.listener.Waiting(call.ID) {
 		return unix.ESRCH
 	}
 	exec.File = file.Path

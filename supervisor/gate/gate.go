@@ -33,7 +33,7 @@ type Config struct {
 
 // Gate serves one run.
 type Gate struct {
-	listener    listener
+	listener    seccomp.Listener
 	root        int
 	mounted     atomic.Pointer[map[string]bool]
 	inspector   Inspector
@@ -65,12 +65,12 @@ type Gate struct {
 // Start begins to serve. If a worker cannot go on, failed is called, and the run must end.
 func Start(config Config, failed func(error)) *Gate {
 	g := &Gate{
-		listener: listener(config.Listener), root: config.Root,
+		listener: seccomp.Listener(config.Listener), root: config.Root,
 		inspector: config.Inspector, handle: config.Change, judgeExec: config.Exec, admitSocket: config.Socket, mapped: config.Mapped, seed: maphash.MakeSeed(),
 	}
 	g.setMountPoints(config.MountPoints)
 	g.restarts = restart.New(g.isNeverInterrupted)
-	g.listener.preferSameCPU()
+	g.listener.PreferSameCPU()
 	// At least two, so that saving a large file for undo does not hold up everything else.
 	workers := min(max(runtime.NumCPU(), 2), 8)
 	// With no idle P, the runtime takes one from each worker that waits, and polls every 20 µs for more.
@@ -103,25 +103,25 @@ func (g *Gate) Pause(suspend func()) {
 
 // work serves calls until the run has no process left. It needs a thread with a umask of its own.
 func (g *Gate) work() error {
-	var call notification
+	var call seccomp.Notification
 	t := thread{gate: g}
 	defer t.close()
-	blockSignals()
+	seccomp.BlockSignals()
 	for {
-		if received, err := g.listener.receive(&call); !received {
+		if received, err := g.listener.Receive(&call); !received {
 			return err
 		}
 		t.switchTo(&call)
 		g.dispatch(&t, &call)
-		g.workers.served(call.tid)
+		g.workers.served(call.Tid)
 	}
 }
 
 // dispatch answers one call. Those of which the gate only takes note are then left to the kernel.
-func (g *Gate) dispatch(t *thread, call *notification) {
+func (g *Gate) dispatch(t *thread, call *seccomp.Notification) {
 	g.resumeTracing(t)
 	outcome := errLeftToKernel
-	switch call.number {
+	switch call.Number {
 	case unix.SYS_EXECVE, unix.SYS_EXECVEAT:
 		outcome = g.exec(t, call)
 		g.execs.Add(1)
@@ -130,9 +130,9 @@ func (g *Gate) dispatch(t *thread, call *notification) {
 	case unix.SYS_CHROOT, seccomp.Fchroot:
 		g.chrooted.Store(true)
 	case unix.SYS_MMAP:
-		g.noteMapping(t, int(int32(call.args[4])))
+		g.noteMapping(t, int(int32(call.Args[4])))
 	case unix.SYS_RT_SIGACTION:
-		g.beforeSigaction(t, call.args[1])
+		g.beforeSigaction(t, call.Args[1])
 	case sysAlarm, unix.SYS_SETITIMER, unix.SYS_TIMER_CREATE:
 		g.trace(t)
 	case unix.SYS_PTRACE:
@@ -143,7 +143,7 @@ func (g *Gate) dispatch(t *thread, call *notification) {
 		}
 		return
 	}
-	g.listener.answer(call.id, outcome)
+	g.answer(call.ID, outcome)
 }
 
 func (g *Gate) lockFor(path string) *sync.Mutex {

@@ -10,6 +10,7 @@ import (
 
 	"ack-run/policy"
 	"ack-run/sandbox/linux"
+	"ack-run/sandbox/seccomp"
 )
 
 // Unexplained refuses an exec and writes nothing to the caller's stderr.
@@ -46,11 +47,11 @@ func (e *Exec) IsSilenced() bool {
 	return err != nil || link == os.DevNull
 }
 
-func (g *Gate) answerLater(call notification, decide func() *policy.Refusal) {
+func (g *Gate) answerLater(call seccomp.Notification, decide func() *policy.Refusal) {
 	t := &thread{gate: g}
 	defer t.close()
 	t.switchTo(&call)
-	g.listener.answer(call.id, g.conclude(t, decide()))
+	g.answer(call.ID, g.conclude(t, decide()))
 }
 
 // OpenThread opens the calling thread's directory in /proc, and returns the id that the thread has

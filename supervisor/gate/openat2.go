@@ -9,6 +9,7 @@ import (
 
 	"ack-run/sandbox/linux"
 	"ack-run/sandbox/monitor"
+	"ack-run/sandbox/seccomp"
 	"ack-run/supervisor/gate/inject"
 )
 
@@ -28,7 +29,7 @@ func landlockSeesTruncation() bool {
 // replaceOpenat2 has the caller make openat, whose flags the filter can see, in the place of openat2. The gate
 // cannot open the file itself: it could not pass in an O_PATH descriptor, and the read guard would not see the
 // open. A caller that cannot be traced gets ENOSYS.
-func (g *Gate) replaceOpenat2(call notification) {
+func (g *Gate) replaceOpenat2(call seccomp.Notification) {
 	t := &thread{gate: g}
 	defer t.close()
 	t.switchTo(&call)
@@ -38,20 +39,20 @@ func (g *Gate) replaceOpenat2(call notification) {
 		if err != nil || !t.waiting() {
 			return err
 		}
-		g.listener.answer(call.id, unix.ENOSYS)
+		g.answer(call.ID, unix.ENOSYS)
 		answered = true
-		caller, err := inject.Hold(t.tid, inject.Call{Number: unix.SYS_OPENAT2, Args: call.args}, call.next)
+		caller, err := inject.Hold(t.tid, inject.Call{Number: unix.SYS_OPENAT2, Args: call.Args}, call.Next)
 		if err != nil {
 			return err
 		}
-		fd, err := g.openThrough(caller, &decoder{thread: t, args: call.args})
+		fd, err := g.openThrough(caller, &decoder{thread: t, args: call.Args})
 		if errors.Is(err, inject.ErrInterrupted) {
 			return caller.Repeat()
 		}
 		return caller.Return(fd, errnoOf(err))
 	})
 	if !answered {
-		g.listener.answer(call.id, unix.ENOSYS)
+		g.answer(call.ID, unix.ENOSYS)
 	}
 	if wasTraced {
 		g.restarts.Trace(t.tid)

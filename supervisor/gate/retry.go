@@ -6,6 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ack-run/sandbox/linux"
+	"ack-run/sandbox/seccomp"
 )
 
 // errRestart is the kernel's ERESTARTSYS: run the signal's handler, then repeat the call or fail it
@@ -17,9 +18,9 @@ const signalPatience = 100 * time.Millisecond
 
 // retry repeats a call on a thread of its own until it has an answer. Such a call waits for a FIFO's reader, or for
 // the end of a lease. Only a fatal signal wakes a caller whose call the gate has received, so retry looks for others.
-func (g *Gate) retry(call notification) {
+func (g *Gate) retry(call seccomp.Notification) {
 	err := linux.OnThread(func() error {
-		blockSignals()
+		seccomp.BlockSignals()
 		t := &thread{gate: g}
 		defer t.close()
 		t.switchTo(&call)
@@ -43,6 +44,6 @@ func (g *Gate) retry(call notification) {
 		return nil
 	})
 	if err != nil {
-		g.listener.answer(call.id, err)
+		g.answer(call.ID, err)
 	}
 }

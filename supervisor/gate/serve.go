@@ -7,20 +7,21 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ack-run/policy"
+	"ack-run/sandbox/seccomp"
 )
 
 // serve answers a call that changes a file. It reports false if the call must wait.
-func (g *Gate) serve(t *thread, call *notification) bool {
-	d := decoder{thread: t, args: call.args}
-	r := d.decode(call.number)
-	r.Tid, r.Opened, r.listener, r.call = t.tid, -1, g.listener, call.id
+func (g *Gate) serve(t *thread, call *seccomp.Notification) bool {
+	d := decoder{thread: t, args: call.Args}
+	r := d.decode(call.Number)
+	r.Tid, r.Opened, r.listener, r.call = t.tid, -1, g.listener, call.ID
 	err, blocks := d.err, false
 	if err == nil {
 		blocks = r.Op != policy.OpWrite || r.Flags&unix.O_NONBLOCK == 0
 		err = g.change(t, &r)
 	}
 	if err == nil && r.Opened >= 0 {
-		g.answerOpen(call.id, &r.Change)
+		g.answerOpen(call.ID, &r.Change)
 		return true
 	} else if r.Opened >= 0 {
 		unix.Close(r.Opened)
@@ -28,10 +29,10 @@ func (g *Gate) serve(t *thread, call *notification) bool {
 	if blocks && errors.Is(err, unix.EWOULDBLOCK) {
 		return false
 	}
-	if call.number == unix.SYS_OPENAT2 && errors.Is(err, errLeftToKernel) && !landlockSeesTruncation() {
+	if call.Number == unix.SYS_OPENAT2 && errors.Is(err, errLeftToKernel) && !landlockSeesTruncation() {
 		go g.replaceOpenat2(*call)
 	} else {
-		g.listener.answer(call.id, err)
+		g.answer(call.ID, err)
 	}
 	return true
 }
@@ -40,12 +41,12 @@ func (g *Gate) serve(t *thread, call *notification) bool {
 // flock nor gives a FIFO's reader the end of file. A new file that is only to be filled can go the faster way.
 func (g *Gate) answerOpen(id uint64, c *Change) {
 	if c.Op != policy.OpCreate || c.Flags&(unix.O_EXCL|unix.O_TRUNC) == 0 {
-		g.listener.handOver(id, c.Opened, c.Flags)
+		g.handOver(id, c.Opened, c.Flags)
 		return
 	}
 	g.lending.RLock()
 	defer g.lending.RUnlock()
-	g.listener.answerWith(id, c.Opened, c.Flags)
+	g.answerWith(id, c.Opened, c.Flags)
 }
 
 // change resolves a request's paths, and has it made while they are locked.

@@ -41,13 +41,13 @@ func (g *Gate) trace(t *thread) {
 }
 
 // beforePtrace makes way for a debugger, since a thread can have only one tracer.
-func (g *Gate) beforePtrace(t *thread, call *notification) {
-	if call.args[0] == unix.PTRACE_TRACEME {
+func (g *Gate) beforePtrace(t *thread, call *seccomp.Notification) {
+	if call.Args[0] == unix.PTRACE_TRACEME {
 		g.untrace(t.tid)
 		return
 	}
 	// The caller knows its target by the id in its own pid namespace.
-	level, target := len(t.status().Ints("NSpid"))-1, int(int32(call.args[1]))
+	level, target := len(t.status().Ints("NSpid"))-1, int(int32(call.Args[1]))
 	g.restarts.Release(func(status linux.Status) bool {
 		ids := status.Ints("NSpid")
 		return level >= 0 && level < len(ids) && ids[level] == target

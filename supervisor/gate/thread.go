@@ -13,6 +13,7 @@ import (
 
 	"ack-run/sandbox/linux"
 	"ack-run/sandbox/monitor"
+	"ack-run/sandbox/seccomp"
 )
 
 const (
@@ -48,8 +49,8 @@ type thread struct {
 	buffer [unix.PathMax]byte
 }
 
-func (t *thread) switchTo(call *notification) {
-	t.tid, t.call, t.havePage = int(call.tid), call.id, false
+func (t *thread) switchTo(call *seccomp.Notification) {
+	t.tid, t.call, t.havePage = int(call.Tid), call.ID, false
 }
 
 // close releases the descriptors that stay open between calls.
@@ -69,7 +70,7 @@ func (t *thread) closeMemory() {
 }
 
 // waiting reports whether the thread still waits for its answer, and so whether its id has meant it all along.
-func (t *thread) waiting() bool { return t.gate.listener.waiting(t.call) }
+func (t *thread) waiting() bool { return t.gate.listener.Waiting(t.call) }
 
 // inspect asks the Inspector, which knows threads by their ids inside the run.
 func (t *thread) inspect(part monitor.Part, fd int) (int, error) {

@@ -5,6 +5,8 @@ import (
 	"os"
 	"testing"
 
+	"ack-run/sandbox/seccomp"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -29,7 +31,7 @@ func TestAWorkerThatCannotReceiveEndsTheRun(t *testing.T) {
 
 // The process exists and has the descriptor, as one that has taken over the id of a killed caller would.
 func TestNothingIsBorrowedForACallThatNoLongerWaits(t *testing.T) {
-	caller := &thread{gate: &Gate{listener: listener(noListener(t))}, tid: os.Getpid()}
+	caller := &thread{gate: &Gate{listener: seccomp.Listener(noListener(t))}, tid: os.Getpid()}
 	defer caller.close()
 	if fd, err := caller.borrow(unix.Stderr); !errors.Is(err, unix.ESRCH) {
 		t.Errorf("borrow returned %d, %v", fd, err)

@@ -76,7 +76,7 @@ func runOuter() error {
 		return fmt.Errorf("make the engine's namespaces: %w", err)
 	}
 	unix.Close(unix.Stdin)
-	go lendSockets(listener, network)
+	go lendSockets(seccomp.Listener(listener), network)
 	onTerminate(pid, unix.SIGTERM)
 	return awaitChild(pid)
 }
