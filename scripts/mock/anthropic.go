@@ -21,12 +21,19 @@ func (r *anthropicRequest) conversation() conversation {
 	return talk
 }
 
+// awaitReader keeps a shell alive until its output has been read, by writing more blanks than a socket holds. Qwen Code
+// stops reading when the shell exits, so on a busy machine it loses the output of a quick command, sandbox or not.
+const awaitReader = "; (status=$?; printf %400000s >&2; exit $status)"
+
 func (r *anthropicRequest) shell(command string) Step {
 	name, input := "Bash", object{"command": command}
 	for _, offered := range toolNames(r.Tools) {
 		if offered == "bash" || offered == "run_shell_command" {
 			name = offered
 		}
+	}
+	if name == "run_shell_command" { // qwen's
+		input["command"] = command + awaitReader
 	}
 	if slices.Contains(toolNames(r.Tools), "read_bash") { // copilot's
 		input["description"] = "A step"
