@@ -47,7 +47,7 @@ func commands() []command {
 		{name: policy.OpenCommand, rights: inRun, run: runOpenURL},
 		{name: policy.PasteCommand, rights: inRun, run: runPaste},
 		{name: policy.EngineFilesCommand, rights: inRun, run: runEngineFiles},
-		{name: "help", summary: "Show this text", run: runHelp},
+		{name: "help", summary: "Show this text, or a command's", run: runHelpCommand},
 		{name: "version", summary: "Show the version", run: runVersion},
 	}
 }

@@ -2,27 +2,30 @@ package main
 
 import (
 	"errors"
+	"fmt"
+	"slices"
 
 	"ack-run/supervisor/record"
 	"ack-run/supervisor/session"
 )
 
 func runExec(c *call) error {
+	const hint = "a command follows --, as in: ack-run exec -- ls -l"
+	var command []string
+	if at := slices.Index(c.args, "--"); at >= 0 {
+		c.args, command = c.args[:at], c.args[at+1:]
+	}
+	c.flags.SetInterspersed(false) // a flag after the first word is most likely the command's
 	words, err := c.parse(0, anyNumber)
 	if err != nil {
 		return err
-	}
-	var command []string
-	if at := c.flags.ArgsLenAtDash(); at >= 0 {
-		words, command = words[:at], words[at:]
-	}
-	if len(words) > 1 {
-		return c.usageErrorf("put -- before the command")
+	} else if len(words) > 1 {
+		return withStatus(withHint(fmt.Errorf("unexpected argument %q", words[1]), hint), statusUsage)
 	}
 	run, err := c.liveRun(words)
 	if err != nil {
 		if len(words) > 0 && errors.Is(err, record.ErrNoRun) && !record.LooksLikeID(words[0]) {
-			err = withHint(err, "a command follows --, as in: ack-run exec -- ls; `ack-run ps` lists the live runs")
+			err = withHint(err, hint+"; `ack-run ps` lists the live runs")
 		}
 		return withStatus(err, statusRefused)
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"text/tabwriter"
 )
@@ -27,9 +28,20 @@ func (c *call) help() error {
 	return exitWith(0)
 }
 
+// runHelpCommand describes the command that its argument names, and otherwise all of them.
+func runHelpCommand(c *call) error {
+	for _, row := range commands() {
+		if row.summary != "" && slices.Equal(c.args, []string{row.name}) {
+			c.command, c.flags = row, c.flagsOf(row)
+			return c.help()
+		}
+	}
+	return runHelp(c)
+}
+
 func runHelp(*call) error {
 	launch := launchCommand()
-	fmt.Printf("Usage: %s\n       ack-run [flags] STACK [args] [-- args]\n       ack-run COMMAND [args]\n\n%s.\n\nCommands:\n",
+	fmt.Printf("Usage: %s\n       ack-run [flags] STACK [HARNESS] [args] [-- args]\n       ack-run COMMAND [args]\n\n%s.\n\nCommands:\n",
 		launch.synopsis(), launch.summary)
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	for _, row := range commands() {

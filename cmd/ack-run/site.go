@@ -99,6 +99,10 @@ func (c *call) composeSources(site *overlay.Site, line launchLine) (*overlay.Com
 	}
 	composition, err := site.Compose("", line.harness)
 	if missing, ok := errors.AsType[*compose.NotFoundError](err); ok && missing.Kind == compose.KindStack && missing.Name == line.harness {
+		if site.IsHarness(line.harness) {
+			hint := fmt.Sprintf("as in: ack-run %s dev; `ack-run --list` shows the personas", line.harness)
+			return nil, withStatus(withHint(fmt.Errorf("name a persona after %q", line.harness), hint), statusUsage)
+		}
 		return nil, c.usageErrorf("name a persona after %q, which is no command or stack%s", line.harness, nearName(site, line.harness))
 	}
 	return composition, err

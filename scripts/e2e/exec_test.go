@@ -41,6 +41,7 @@ func TestExecRunsUnderThePolicy(t *testing.T) {
 			f.Shell("cd sub && ack-run exec -- pwd").OK().Prints("/project/sub$")
 			f.Run("ack-run", "exec", "--", "no-such-program").Exits(127).Warns("no program called no-such-program")
 			f.Run("ack-run", "exec", "ls").Exits(125).Warns("ack-run exec -- ls")
+			f.Run("ack-run", "exec", "ls", "-l").Exits(2).Warns("ack-run exec -- ls")
 			f.Run("ack-run", "exec", "--", "rm", "-rf", "/").Fails().Warns("the floor")
 			execIn(f, "/run/ack-run/bin/ack-run exec -- echo nested").Fails().Omits("^nested$")
 
