@@ -36,6 +36,7 @@ func TestReviewExamplesInTheDocs(t *testing.T) {
 			f := New(t)
 			f.Write("client.py", "import http\n\nTIMEOUT = 5\n")
 			f.Write("test_client.py", "import client\nassert client.TIMEOUT < 10\n")
+			f.Write(".env", "PORT=3000\nAPI_KEY=sk-live-Zq8vTn2mWx4kRp7yHs\n")
 			f.ToolCalls("claude", "dev", "echo 'RETRIES = 3' >>client.py", "sed -i s/http/httpx/ client.py", "rm test_client.py")
 			checkSessions(f, page)
 		})
