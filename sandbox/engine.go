@@ -5,6 +5,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"ack-run/policy"
 	"ack-run/policy/hosts"
 	"ack-run/policy/layout"
 	"ack-run/sandbox/monitor"
@@ -28,6 +29,14 @@ func (s *Sandbox) StartEngine(stdio [3]int) (*Process, error) {
 		err = ErrRunEnded
 	}
 	return nil, err
+}
+
+// SpawnEngineFiles is Spawn for the engine's file server. Neither that nor the engine is killed at once if the supervisor
+// lets go of it or dies: they have a few seconds to write back the containers' mappings.
+func (s *Sandbox) SpawnEngineFiles(command policy.Command, stdio [3]int) (*Process, error) {
+	asked := s.template
+	asked.ServesEngine = true
+	return s.spawnLike(asked, command, stdio)
 }
 
 // ListenTCP serves a port of the run's IPv4 loopback, as a process of the run would.

@@ -23,9 +23,12 @@ type Process struct{ reports wire.Channel }
 // the harness's variables and then its own. It leads a session, whose controlling terminal is the first pty in
 // stdio. The descriptors stay the caller's. Call it only after Launch.
 func (s *Sandbox) Spawn(command policy.Command, stdio [3]int) (*Process, error) {
+	return s.spawnLike(s.template, command, stdio)
+}
+
+func (s *Sandbox) spawnLike(asked monitor.Command, command policy.Command, stdio [3]int) (*Process, error) {
 	env := policy.ParseEnv(s.template.Env)
 	maps.Copy(env, command.Env)
-	asked := s.template
 	asked.Path, asked.Dir, asked.Args, asked.Env = command.Path, command.Dir, command.Args, env.List()
 	asked.Terminal = slices.IndexFunc(stdio[:], term.IsTerminal) // or monitor.NoTerminal
 	reports, err := s.spawn(asked, stdio)

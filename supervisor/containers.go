@@ -7,6 +7,8 @@ import (
 	"ack-run/overlay/grants"
 	"ack-run/policy"
 	"ack-run/supervisor/containers"
+	"ack-run/supervisor/containers/files"
+	"ack-run/supervisor/containers/mappings"
 )
 
 func (r *run) serveContainers() error {
@@ -14,12 +16,28 @@ func (r *run) serveContainers() error {
 		_, missing := grants.FindEngine(os.Getuid())
 		return r.plan.Layers.RefuseContainers(missing)
 	})
-	r.engine = containers.New(containers.Config{Box: r.box, Launched: r.live.launched, Tell: r.tellBoth, Refuse: func(pid int) *policy.Refusal {
-		r.refuse(pid, policy.Access{}, refusal())
-		return refusal()
-	}})
+	r.engine = containers.New(containers.Config{
+		Box: r.box, Launched: r.live.launched, Tell: r.tellBoth, Mappings: r.mappings(), Lost: r.tellLostMappings,
+		Refuse: func(pid int) *policy.Refusal {
+			r.refuse(pid, policy.Access{}, refusal())
+			return refusal()
+		},
+	})
 	r.later(r.engine.Close)
 	return r.startContainers(&r.plan)
+}
+
+func (r *run) mappings() mappings.File { return mappings.FileOf(r.plan.Places.State, r.log.ID()) }
+
+func (r *run) tellLostMappings(notice string) {
+	r.emit(policy.Event{Type: policy.EventLost, Rule: "containers", Message: notice})
+	r.tellBoth(notice)
+}
+
+// saveMappings comes before the floor kills a step, and with it the engine. A page that was written back after the rescue
+// could destroy a file again.
+func (r *run) saveMappings(step policy.Step) {
+	r.tracer.KillContainers(step, files.FailStalled, r.mappings().AnyOpen)
 }
 
 // startContainers opens the engine to the run's clients, if the plan has the grant. It may be called again.

@@ -65,6 +65,9 @@ func (r *run) guardPidFiles(next gate.Handler) gate.Handler {
 
 // haltSweep freezes the run and kills a sweep. When it returns, all that the sweep wrote has reached the host's files.
 func (r *run) haltSweep(actor undo.Actor, kill bool) (resume func()) {
+	if kill && actor.Step > 0 {
+		r.saveMappings(actor.Step) // the file server cannot do that once it is frozen
+	}
 	thaw := r.tracer.Freeze()
 	if kill {
 		r.killSweep(actor)

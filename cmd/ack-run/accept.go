@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"ack-run/policy"
+	"ack-run/supervisor/containers/mappings"
 	"ack-run/supervisor/held"
 	"ack-run/supervisor/record"
 )
@@ -76,10 +77,14 @@ func chooseHeld(places policy.Places, words []string) (record.Run, []*held.Item,
 
 // recoverHeld does for killed runs what their exit would have done, and reports whether there were any.
 func recoverHeld(places policy.Places) (bool, error) {
+	notices := mappings.Recover(places)
+	for _, notice := range notices {
+		warn("%s", notice)
+	}
 	runs, err := held.Recover(places)
 	for _, run := range runs {
 		say("run %s was killed; the files that it had planted are now put back", run.ID)
 		err = errors.Join(err, held.Review(run, os.Stderr, true))
 	}
-	return len(runs) > 0, err
+	return len(runs)+len(notices) > 0, err
 }

@@ -32,6 +32,7 @@ func runLog(c *call) error {
 	if err != nil {
 		return err
 	}
+	defer c.warnOfMappings(run)
 	if *verify {
 		return verifyLog(run)
 	}

@@ -71,6 +71,7 @@ func (l *undoLine) run(c *call, words []string) error {
 		return err
 	}
 	defer journal.close()
+	c.warnOfMappings(journal.run)
 	u := undoCommand{line: *l, runJournal: journal, view: undoView{os.Stdout, journal.places}}
 	switch {
 	case l.redo && len(journal.paths) > 0:

@@ -35,7 +35,7 @@ func (m *monitor) startEngine(c *call, _ *wire.None) error {
 	}
 	defer ours.Close()
 	c.fds = append(c.fds, int(theirs))
-	return m.runChild(c, func(child *child, failures int, isHarness bool) (pid int, err error) {
+	return m.runChild(c, true, func(child *child, failures int, isHarness bool) (pid int, err error) {
 		if isHarness {
 			return 0, errors.New("the engine cannot start before the harness")
 		}

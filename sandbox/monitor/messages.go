@@ -168,6 +168,8 @@ type Command struct {
 	Umask     int
 	Limits    []Limit
 	Terminal  int // which of its three descriptors is to be its controlling terminal, or NoTerminal
+	// ServesEngine marks the container engine's file server, which is ended as the engine is.
+	ServesEngine bool
 }
 
 // NoTerminal is the Terminal of a Command without one.
@@ -192,6 +194,7 @@ func (m *Command) Fields(c *wire.Codec) {
 		wire.Int(c, &limit.Soft, 0, math.MaxUint64)
 	})
 	wire.Int(c, &m.Terminal, NoTerminal, unix.Stderr)
+	c.Bool(&m.ServesEngine)
 }
 
 // State is how far a spawned process has come.

@@ -184,7 +184,7 @@ func (m *monitor) finish(c *call, _ *wire.None) error {
 // takeDown kills the run, and removes what the run had on the host. The process must exit next.
 func (m *monitor) takeDown() error {
 	m.settingUp.Lock()
-	m.processes.killAndWait()
+	m.processes.endAndWait()
 	if m.writes != nil {
 		closeLater(m.writes.group)
 	}

@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -53,9 +54,11 @@ func (m *monitor) watchOpens(c *call, points *MountPoints) (err error) {
 		fds = append(fds, w.inotify)
 	}
 	if err = c.reply(&wire.None{}, fds...); err == nil {
-		err = w.serve(c.Channel)
+		err = w.serve(func(file, pid int) (bool, error) { return w.ask(c.Channel, file, pid) })
 	}
-	m.processes.kill() // nothing can be opened any more
+	m.processes.end() // nothing can be opened any more
+	// An open that waited would keep its container from dying, and so from writing its mappings back.
+	go w.serve(func(int, int) (bool, error) { return false, nil }) //nolint:errcheck // the run is ending
 	return fmt.Errorf("answer fanotify: %w", err)
 }
 
@@ -92,7 +95,10 @@ func (w *openWatcher) watchMount(mount int) error {
 	return unix.FanotifyMark(w.group, unix.FAN_MARK_ADD|unix.FAN_MARK_MOUNT, unix.FAN_OPEN_PERM|unix.FAN_ONDIR, w.ownFds, strconv.Itoa(mount))
 }
 
-func (w *openWatcher) serve(supervisor wire.Channel) error {
+// judge decides on an open of a file by a thread.
+type judge func(file, pid int) (allowed bool, err error)
+
+func (w *openWatcher) serve(ask judge) error {
 	var events [64]unix.FanotifyEventMetadata
 	const eventSize = int(unsafe.Sizeof(events[0]))
 	for {
@@ -103,17 +109,18 @@ func (w *openWatcher) serve(supervisor wire.Channel) error {
 			continue // the kernel could not open one event's file for us, and has denied that open
 		}
 		for _, event := range events[:size/eventSize] {
-			if err := w.answer(supervisor, event); err != nil {
-				return err
-			}
+			err = cmp.Or(err, w.answer(ask, event))
+		}
+		if err != nil {
+			return err
 		}
 	}
 }
 
-// answer denies an open unless the supervisor allows it.
-func (w *openWatcher) answer(supervisor wire.Channel, event unix.FanotifyEventMetadata) error {
+// answer denies an open unless ask allows it.
+func (w *openWatcher) answer(ask judge, event unix.FanotifyEventMetadata) error {
 	defer unix.Close(int(event.Fd))
-	allowed, err := w.ask(supervisor, int(event.Fd), int(event.Pid))
+	allowed, err := ask(int(event.Fd), int(event.Pid))
 	response := uint32(unix.FAN_DENY)
 	if allowed {
 		response = unix.FAN_ALLOW

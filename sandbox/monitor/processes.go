@@ -165,12 +165,19 @@ func (p *processes) signalHarness(signal unix.Signal) {
 	}
 }
 
-// killGroup kills a spawned process, if it still lives, with its group.
-func (p *processes) killGroup(pid int) {
+// endGroup kills a spawned process, if it still lives, with its group. One of the container engine's gets SIGTERM and
+// engineGrace first. Its reports tell it from a later process with the same pid.
+func (p *processes) endGroup(pid int, reports <-chan Report, ofEngine bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.spawned[pid] != nil {
-		_, _ = unix.Kill(-pid, unix.SIGKILL), unix.Kill(pid, unix.SIGKILL) // it may have no group yet, or have just ended
+	// Each of these signals fails only if the process has no group yet, or has just ended.
+	switch {
+	case p.spawned[pid] != reports:
+	case ofEngine:
+		_ = unix.Kill(pid, unix.SIGTERM)
+		time.AfterFunc(engineGrace, func() { p.endGroup(pid, reports, false) })
+	default:
+		_, _ = unix.Kill(-pid, unix.SIGKILL), unix.Kill(pid, unix.SIGKILL)
 	}
 }
 
@@ -197,20 +204,19 @@ func (p *processes) end() {
 		}
 	}
 	_ = unix.Kill(p.engine, unix.SIGTERM)
-	time.AfterFunc(engineGrace, func() { p.kill() })
+	time.AfterFunc(engineGrace, p.kill)
 }
 
-// kill ends every process of the run at once, and reports whether there has been any.
-func (p *processes) kill() (started bool) {
+// kill ends every process of the run at once.
+func (p *processes) kill() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.over = true
 	_ = unix.Kill(-1, unix.SIGKILL) // all of this pid namespace but the monitor; fails if there is none
-	return p.harness != 0
 }
 
-func (p *processes) killAndWait() {
-	if p.kill() {
+func (p *processes) endAndWait() {
+	if p.end(); p.harness != 0 { // which no longer changes
 		<-p.allDead
 	}
 }

@@ -54,7 +54,7 @@ func emptyBoundingSet() error {
 // spawn starts a process in the run, as the caller, and answers with Reports. If the supervisor hangs
 // up first, the process's group is killed.
 func (m *monitor) spawn(c *call, command *Command) error {
-	return m.runChild(c, func(child *child, failures int, isHarness bool) (pid int, err error) {
+	return m.runChild(c, command.ServesEngine, func(child *child, failures int, isHarness bool) (pid int, err error) {
 		if err := m.prepareChild(child, command, c.fds, failures, isHarness); err != nil {
 			return 0, err
 		}
@@ -73,7 +73,7 @@ func (m *monitor) spawn(c *call, command *Command) error {
 }
 
 // runChild has fork start a process, and reports on it until it ends. The process may wait for forked to return.
-func (m *monitor) runChild(c *call, fork func(child *child, failures int, isHarness bool) (int, error), forked func(pid int) error) error {
+func (m *monitor) runChild(c *call, ofEngine bool, fork func(child *child, failures int, isHarness bool) (int, error), forked func(pid int) error) error {
 	var failures [2]int // the child writes to this pipe unless it gets to exec
 	if err := unix.Pipe2(failures[:], unix.O_CLOEXEC); err != nil {
 		return err
@@ -90,7 +90,7 @@ func (m *monitor) runChild(c *call, fork func(child *child, failures int, isHarn
 	hungUp := make(chan struct{})
 	go func() {
 		_, _ = c.Receive(&wire.None{}, 0) // until either side ends the channel
-		m.processes.killGroup(pid)
+		m.processes.endGroup(pid, reports, ofEngine)
 		close(hungUp)
 	}()
 	defer func() { <-hungUp }()

@@ -31,9 +31,12 @@ func TestStressContainers(t *testing.T) {
 		{"file calls", containerFileCalls},
 		{"streams", containerStreamsAndStatuses},
 		{"services", servicesStartInTheEngine},
-		{"killed", containersDieWithTheRun},
-		{"mappings", containerMappingsOutlastTheRun},
+		{"mappings after a kill", containerMappingsAfterAKill},
 		{"open files", containerChangesOpenFiles},
+		{"mappings at the end", containerMappingsOutlastTheRun},
+		{"mappings and the floor", containerMappingsOutlastTheFloor},
+		{"mappings that are lost", containerMappingsAreNamed},
+		{"killed", containersDieWithTheRun},
 		{"served tools", servicesProvideServers},
 		{"two runs", containersOfTwoRuns},
 		{"late sweep", containerSweepsAcrossSteps},
@@ -42,7 +45,7 @@ func TestStressContainers(t *testing.T) {
 		{"root", containersOfRoot},
 		{"new compose", containersWithNewCompose},
 	}
-	for _, c := range cases[:sized(3, len(cases))] {
+	for _, c := range cases[:sized(5, len(cases))] {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			c.test(New(t))
@@ -63,13 +66,24 @@ mkdir many; (cd many; seq 700 | xargs touch); ls many | wc -l; rm -r many; ls
 `
 
 // openFileCalls changes files that have lost their names while they were open: one in the container, and one outside.
-// It also appends to a file that has grown outside, and then overwrites its start.
-const openFileCalls = `import fcntl, os, time
+// It also appends to a file that has grown outside, and then overwrites its start, and reads again a file that has been
+// edited outside. The single-file bind "/grown" is opened again just after it has grown, with its last byte changed in a mapping.
+const openFileCalls = `import fcntl, mmap, os, time
+edited = os.open("edited", os.O_RDONLY)
+print(os.pread(edited, 3, 0))
 log = os.open("log", os.O_RDWR | os.O_CREAT | os.O_APPEND)
 gone, moved = (os.open(name, os.O_RDWR | os.O_CREAT, 0o644) for name in ("gone", "moved"))
 os.unlink("gone")
 open("opened", "w").close()
 while os.path.exists("opened"): time.sleep(0.05)
+print(os.pread(edited, 3, 0))
+grown = os.open("/grown", os.O_RDWR)
+page = mmap.mmap(grown, 0)
+os.ftruncate(grown, 1)
+os.pwrite(grown, b"23", 1)
+page[2:] = b"M"
+os.open("/grown", os.O_RDONLY)
+print(page[:])
 os.write(log, b"inside\n")
 fcntl.fcntl(log, fcntl.F_SETFL, 0)
 os.pwrite(log, b"O", 0)
@@ -82,9 +96,12 @@ for fd in gone, moved:
 func containerChangesOpenFiles(f *Fixture) {
 	f.registry(false, "")
 	f.Write("calls.py", openFileCalls)
-	f.Run(withContainers("dev", `(until test -e opened; do sleep 0.05; done; mv moved moved.old; install -m 640 /dev/null moved; echo outside >>log; rm opened) &
-		docker run --rm --network none -v /usr:/usr:ro -v "$PWD:/project" -w /project $REGISTRY/tools python3 calls.py
-		stat -c %a moved moved.old; cat log`)...).OK().Prints(`\A(0o100600 1000.0\n){2}640\n600\nOutside\ninside\n\z`)
+	f.Write("edited", "old text\n")
+	f.Write("grown", "1")
+	f.Run(withContainers("dev", `(until test -e opened; do sleep 0.05; done; mv moved moved.old; install -m 640 /dev/null moved; echo outside >>log
+		printf new 1<>edited; printf 23 >>grown; rm opened) &
+		docker run --rm --network none -v /usr:/usr:ro -v "$PWD:/project" -v "$PWD/grown:/grown" -w /project $REGISTRY/tools python3 calls.py
+		stat -c %a moved moved.old; cat log`)...).OK().Prints(`\Ab'old'\nb'new'\nb'12M'\n(0o100600 1000.0\n){2}640\n600\nOutside\ninside\n\z`)
 }
 
 func containerFileCalls(f *Fixture) {
@@ -156,58 +173,31 @@ func (f *Fixture) subordinateProcesses() []string {
 	return strings.Fields(f.Shell(fmt.Sprintf("ps -eo uid:12,pid | awk '$1 >= %d && $1 < %[1]d + 65536 { print $2 }'", f.UID<<17)).OK().Stdout)
 }
 
+// signalNamed signals the user's processes whose command line starts with some words.
+func (f *Fixture) signalNamed(words string, signal unix.Signal) {
+	for _, pid := range f.Processes() {
+		if command, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/cmdline"); strings.HasPrefix(strings.ReplaceAll(string(command), "\x00", " "), words) {
+			_ = unix.Kill(pid, signal) // the monitor's keeper may have ended with it
+		}
+	}
+}
+
 func containersDieWithTheRun(f *Fixture) {
 	f.registry(false, "")
-	for _, victim := range []string{"ack-run --grant", "ack-run-monitor"} {
+	for _, victim := range []string{supervisorName, monitorName} {
 		run := f.Start(withContainers("dev", `docker run -d --restart always --user 1234 -v kept:/tmp $REGISTRY/tools sh -c 'echo row >>/tmp/rows; exec sleep 6000'
 			until docker exec $(docker ps -q) pidof sleep; do sleep 0.2; done; echo ready; sleep 6000`)...)
 		run.AwaitOutput("^ready")
 		if len(f.subordinateProcesses()) == 0 {
 			f.T.Fatal("the container has not switched user")
 		}
-		for _, pid := range f.Processes() {
-			if command, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/cmdline"); strings.HasPrefix(strings.ReplaceAll(string(command), "\x00", " "), victim) {
-				_ = unix.Kill(pid, unix.SIGKILL) // the monitor's keeper may have ended with it
-			}
-		}
+		f.signalNamed(victim, unix.SIGKILL)
 		run.Wait().Fails()
 		f.Await(func() error {
 			return match("the containers' processes", fmt.Sprint(f.subordinateProcesses()), `^\[\]$`)
 		})
 	}
 	f.Run(withContainers("dev", `docker ps -q | wc -l; docker run --rm --pull never -v kept:/tmp $REGISTRY/tools cat /tmp/rows`)...).OK().Prints(`\A0\nrow\nrow\n\z`)
-}
-
-// mapper counts in a shared mapping that it never syncs. After each step it writes the same number to a plain file.
-const mapper = `import itertools, mmap, os, time
-with open("mapped", "a+b") as mapped:
-    mapped.truncate(12)
-    page = mmap.mmap(mapped.fileno(), 12)
-plain = os.open("plain", os.O_WRONLY | os.O_CREAT)
-for n in itertools.count():
-    page[:] = b"%12d" % n
-    os.pwrite(plain, b"%12d" % n, 0)
-    time.sleep(0.001)
-`
-
-func containerMappingsOutlastTheRun(f *Fixture) {
-	f.registry(false, "")
-	f.Write("mapper.py", mapper)
-	// The command in the background must not go on to its next step when its container is killed.
-	const start = `rm -f mapped plain
-		(docker run --network none -v /usr:/usr:ro -v "$PWD:/project" -w /project $REGISTRY/tools python3 mapper.py || touch went-on) &
-		until test -s plain; do sleep 0.1; done; echo ready
-		`
-	const compare = `echo $(cat mapped plain); test $(stat -c %s mapped) = 12 && test "$(cat mapped)" -ge "$(cat plain)" && test ! -e went-on`
-	f.Run(withContainers("dev", start+"exit 3")...).Exits(3).Omits("engine")
-	f.Shell(compare).OK()
-	for _, harness := range []string{"sleep 6000", "trap '' TERM; sleep 6000"} {
-		run := f.Start(withContainers("dev", strings.Replace(harness, "sleep", start+"sleep", 1))...)
-		run.AwaitOutput("^ready")
-		run.Signal(unix.SIGTERM)
-		run.Wait().Fails().Omits("engine")
-		f.Shell(compare).OK()
-	}
 }
 
 func containersOfTwoRuns(f *Fixture) {

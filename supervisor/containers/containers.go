@@ -26,6 +26,7 @@ import (
 	"ack-run/sandbox"
 	"ack-run/sandbox/linux"
 	"ack-run/supervisor/containers/api"
+	"ack-run/supervisor/containers/mappings"
 	"ack-run/supervisor/network/relay"
 )
 
@@ -38,6 +39,9 @@ type Config struct {
 	Launched <-chan struct{}
 	// Tell reaches the model and the person.
 	Tell func(text string)
+	// Mappings is the run's list. Lost takes its notice when the engine ends with files on it.
+	Mappings mappings.File
+	Lost     func(notice string)
 }
 
 // Engine serves a run's policy.EngineSocket. It is safe for concurrent use.

@@ -29,6 +29,7 @@ type instance struct {
 
 	waiting sync.WaitGroup
 	ending  sync.Once
+	report  func()      // waits for the file server's end, and tells once of what it could not write
 	ready   atomic.Bool // it has answered
 }
 
@@ -43,8 +44,12 @@ func start(config Config, plan *policy.Plan) (*instance, error) {
 		defer printed.Close()
 		lastWords <- tail(printed)
 	}()
-	i := &instance{socket: -1}
-	err = i.spawn(config.Box, plan, int(output.Fd()))
+	i := &instance{socket: -1, report: sync.OnceFunc(func() {
+		if notice := config.Mappings.Take(); notice != "" {
+			config.Lost(notice)
+		}
+	})}
+	err = i.spawn(config, plan, int(output.Fd()))
 	output.Close()
 	for _, process := range i.processes {
 		i.waiting.Go(func() { i.watch(process, config.Tell) })
@@ -62,13 +67,13 @@ func start(config Config, plan *policy.Plan) (*instance, error) {
 	return i, nil
 }
 
-func (i *instance) spawn(box *sandbox.Sandbox, plan *policy.Plan, output int) error {
+func (i *instance) spawn(config Config, plan *policy.Plan, output int) error {
 	ours, theirs, err := wire.Pair()
 	if err != nil {
 		return err
 	}
 	defer ours.Close()
-	outer, err := box.StartEngine([3]int{int(theirs), output, output})
+	outer, err := config.Box.StartEngine([3]int{int(theirs), output, output})
 	if theirs.Close(); err != nil {
 		return err
 	}
@@ -85,9 +90,14 @@ func (i *instance) spawn(box *sandbox.Sandbox, plan *policy.Plan, output int) er
 	device := answer.Fds[0]
 	defer unix.Close(device) // so that the mount fails once the server has ended
 	i.socket = answer.Fds[1]
-	server, err := box.Spawn(policy.Command{
+	list, err := config.Mappings.Create()
+	if err != nil {
+		return err
+	}
+	defer list.Close()
+	server, err := config.Box.SpawnEngineFiles(policy.Command{
 		Path: policy.SelfPath, Args: []string{"ack-run", policy.EngineFilesCommand}, Dir: plan.Places.Workspace,
-	}, [3]int{device, output, output})
+	}, [3]int{device, int(list.Fd()), output})
 	if err == nil {
 		i.processes = append(i.processes, server)
 	}
@@ -124,6 +134,7 @@ func (i *instance) watch(process *sandbox.Process, tell func(string)) {
 	i.ending.Do(func() {
 		if i.kill(); runEnded == nil && i.ready.Load() {
 			tell(policy.EngineStopped)
+			i.report()
 		}
 	})
 }
@@ -149,6 +160,7 @@ func (i *instance) ping() error {
 func (i *instance) close() {
 	i.kill()
 	i.waiting.Wait()
+	i.report()
 	for _, process := range i.processes {
 		process.Close()
 	}

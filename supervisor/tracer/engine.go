@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"ack-run/bpf"
 	"ack-run/policy"
@@ -99,4 +102,40 @@ func (t *tree) markEngineForKill() {
 			}
 		}
 	}
+}
+
+// KillContainers must be followed by KillStep. If a step has a process in the engine, it kills all containers and spares the
+// file server, which it sends the signal nudge for as long as busy holds, up to a few seconds.
+//
+// Podman is stopped, so that it restarts nothing and its clients notice nothing yet. It joins the step.
+func (t *Tracer) KillContainers(step policy.Step, nudge unix.Signal, busy func() bool) {
+	const patience = 5 * time.Second
+	involved := false
+	t.update(func() {
+		if involved = slices.ContainsFunc(t.tree.withRole(engineJob), func(p *process) bool { return p.job.step == step }); involved {
+			podman := t.tree.withRole(engineService)
+			for _, p := range podman {
+				p.job = &job{step: step}
+			}
+			t.signal(podman, unix.SIGSTOP)
+		}
+	})
+	for deadline := time.Now().Add(patience); involved && busy() && time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
+		t.update(func() {
+			for _, p := range t.tree.withRole(engineJob) {
+				t.tree.markForKill(p)
+			}
+			t.killMarked()
+			t.signal(t.tree.withRole(engineFiles), nudge)
+		})
+	}
+}
+
+func (t *tree) withRole(role engineRole) (found []*process) {
+	for tid, p := range t.tasks {
+		if p.engine == role && tid == p.pid {
+			found = append(found, p)
+		}
+	}
+	return found
 }

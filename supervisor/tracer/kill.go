@@ -45,12 +45,12 @@ func (t *Tracer) killMarked() {
 		}
 		batch := t.tree.toKill[:min(len(t.tree.toKill), killBatch)]
 		t.tree.toKill = t.tree.toKill[len(batch):]
-		t.kill(batch)
+		t.signal(batch, unix.SIGKILL)
 	}
 }
 
-// kill opens a pidfd for each pid first, and only then checks that it still means the same process.
-func (t *Tracer) kill(victims []*process) {
+// signal opens a pidfd for each pid first, and only then checks that it still means the same process.
+func (t *Tracer) signal(victims []*process, signal unix.Signal) {
 	handles := map[*process]int{}
 	for _, p := range victims {
 		if fd, err := unix.PidfdOpen(p.pid, 0); err == nil {
@@ -65,7 +65,7 @@ func (t *Tracer) kill(victims []*process) {
 			inRun = inRun || members[tid]
 		}
 		if inRun && t.tree.isLive(p) {
-			_ = unix.PidfdSendSignal(fd, unix.SIGKILL, nil, 0) // fails only if it has just ended
+			_ = unix.PidfdSendSignal(fd, signal, nil, 0) // fails only if it has just ended
 		}
 		unix.Close(fd)
 	}

@@ -67,6 +67,7 @@ func (s *server) remove(caller fuseops.OpContext, parent fuseops.InodeID, name s
 }
 
 func (s *server) Rename(_ context.Context, op *fuseops.RenameOp) error {
+	defer s.mayStall(op.OpContext)()
 	s.renaming.Lock()
 	defer s.renaming.Unlock()
 	from, fromErr := s.nodes.path(op.OldParent, op.OldName)
@@ -77,6 +78,7 @@ func (s *server) Rename(_ context.Context, op *fuseops.RenameOp) error {
 	err := actFor(op.OpContext, func() error { return unix.Rename(from, to) })
 	if err == nil {
 		s.nodes.rename(op)
+		s.mappings.Rename(from, to)
 	}
 	return err
 }
@@ -84,6 +86,7 @@ func (s *server) Rename(_ context.Context, op *fuseops.RenameOp) error {
 // SetInodeAttributes takes a change of owner and does nothing, since the files stay the user's. Images run chown on
 // their data at every start, and give up if it fails.
 func (s *server) SetInodeAttributes(_ context.Context, op *fuseops.SetInodeAttributesOp) (err error) {
+	defer s.mayStall(op.OpContext)()
 	if op.Handle != nil && op.Size != nil {
 		if err := unix.Ftruncate(int(*op.Handle), int64(*op.Size)); err != nil {
 			return err
@@ -104,7 +107,7 @@ func (s *server) setAttributes(op *fuseops.SetInodeAttributesOp) error {
 	if fd, file, isOpen := s.nodes.copyHandle(op.Inode); isOpen {
 		defer unix.Close(fd)
 		var named unix.Stat_t
-		if s.at(op.Inode, "", func(path string) error { return unix.Lstat(path, &named) }) != nil || linux.InodeOf(&named) != file {
+		if s.at(op.OpContext, op.Inode, "", func(path string) error { return unix.Lstat(path, &named) }) != nil || linux.InodeOf(&named) != file {
 			return actFor(op.OpContext, func() error { return setByHandle(fd, op) })
 		}
 	}

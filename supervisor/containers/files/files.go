@@ -16,6 +16,8 @@ import (
 	"time"
 	"unsafe"
 
+	"ack-run/supervisor/containers/mappings"
+
 	"github.com/jacobsa/fuse"
 	"github.com/jacobsa/fuse/fuseops"
 	"github.com/jacobsa/fuse/fuseutil"
@@ -28,19 +30,23 @@ const readOnlyCache = 5 * time.Second
 
 type server struct {
 	fuseutil.NotImplementedFileSystem
-	device int
-	nodes  *nodes
-	owner  uint32 // the run's user
+	device   int
+	nodes    *nodes
+	mappings *mappings.List
+	owner    uint32 // the run's user
 
+	opening   sync.Mutex   // see opened
 	renaming  sync.RWMutex // read-held while a path is in use
 	appending sync.RWMutex // read-held while a write relies on its descriptor's O_APPEND
+	underWay  sync.Map     // see mayStall
 }
 
-// Serve answers the kernel on an open FUSE device until the file system is unmounted.
-func Serve(device int) error {
+// Serve answers the kernel on an open FUSE device until the file system is unmounted. list is from mappings.File.Create.
+func Serve(device, list int) error {
 	unix.Umask(0) // the kernel has applied the container's
-	s := &server{device: device, nodes: newNodes("/"), owner: uint32(os.Getuid())}
-	mounted, err := fuse.Mount("/dev/fd/"+strconv.Itoa(device), fuseutil.NewFileSystemServer(s), &fuse.MountConfig{
+	s := &server{device: device, nodes: newNodes("/"), mappings: mappings.NewList(list), owner: uint32(os.Getuid())}
+	s.catchSignals()
+	mounted, err := mount(device, fuseutil.NewFileSystemServer(s), &fuse.MountConfig{
 		DisableWritebackCaching: true, // a write that has returned is in the file
 		EnableAtomicTrunc:       true, EnableParallelDirOps: true, MaxPages: 32,
 	})
@@ -63,7 +69,8 @@ func actFor(caller fuseops.OpContext, call func() error) error {
 }
 
 // at calls work with the path of a node, or with a name of its child.
-func (s *server) at(id fuseops.InodeID, name string, work func(path string) error) error {
+func (s *server) at(caller fuseops.OpContext, id fuseops.InodeID, name string, work func(path string) error) error {
+	defer s.mayStall(caller)()
 	s.renaming.RLock()
 	defer s.renaming.RUnlock()
 	path, err := s.nodes.path(id, name)
@@ -75,7 +82,7 @@ func (s *server) at(id fuseops.InodeID, name string, work func(path string) erro
 
 // actAt is at for work that the supervisor will judge.
 func (s *server) actAt(caller fuseops.OpContext, id fuseops.InodeID, name string, work func(path string) error) error {
-	return s.at(id, name, func(path string) error { return actFor(caller, func() error { return work(path) }) })
+	return s.at(caller, id, name, func(path string) error { return actFor(caller, func() error { return work(path) }) })
 }
 
 // EngineDir is a folder that only the engine sees, on which it mounts its own files. It is not below /run or /var,
@@ -127,8 +134,8 @@ func isOnReadOnlyMount(path string) bool {
 		return false
 	}
 	defer unix.Close(fd)
-	var mount unix.Statfs_t
-	return unix.Fstatfs(fd, &mount) == nil && mount.Flags&unix.ST_RDONLY != 0
+	var info unix.Statfs_t
+	return unix.Fstatfs(fd, &info) == nil && info.Flags&unix.ST_RDONLY != 0
 }
 
 func (s *server) lookUp(caller fuseops.OpContext, parent fuseops.InodeID, name, path string, entry *fuseops.ChildInodeEntry) error {
@@ -141,11 +148,11 @@ func (s *server) lookUp(caller fuseops.OpContext, parent fuseops.InodeID, name, 
 }
 
 func (s *server) LookUpInode(_ context.Context, op *fuseops.LookUpInodeOp) error {
-	return s.at(op.Parent, op.Name, func(path string) error {
+	return s.at(op.OpContext, op.Parent, op.Name, func(path string) error {
 		if isKernelFolder(filepath.Dir(path)) {
 			return unix.ENOENT
 		}
-		if path == mappingsProbe && s.nodes.hasReadWriteHandle() {
+		if path == mappingsProbe && s.mappings.AnyOpen() {
 			return unix.EBUSY
 		}
 		return s.lookUp(op.OpContext, op.Parent, op.Name, path, &op.Entry)
@@ -160,7 +167,7 @@ func (s *server) GetInodeAttributes(_ context.Context, op *fuseops.GetInodeAttri
 func (s *server) describe(caller fuseops.OpContext, id fuseops.InodeID) (shown fuseops.InodeAttributes, until time.Time, err error) {
 	var stat unix.Stat_t
 	if !s.nodes.statOpen(id, &stat) {
-		err = s.at(id, "", func(path string) error { return unix.Lstat(path, &stat) })
+		err = s.at(caller, id, "", func(path string) error { return unix.Lstat(path, &stat) })
 	}
 	if err != nil {
 		return shown, until, err
@@ -181,7 +188,7 @@ func (s *server) BatchForget(_ context.Context, op *fuseops.BatchForgetOp) error
 }
 
 func (s *server) ReadSymlink(_ context.Context, op *fuseops.ReadSymlinkOp) error {
-	return s.at(op.Inode, "", func(path string) error {
+	return s.at(op.OpContext, op.Inode, "", func(path string) error {
 		var target [unix.PathMax]byte
 		size, err := unix.Readlink(path, target[:])
 		op.Target = string(target[:max(size, 0)])

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/binary"
 	"io"
-	"unsafe"
 
 	"github.com/jacobsa/fuse/fuseops"
 	"github.com/jacobsa/fuse/fuseutil"
@@ -16,54 +15,62 @@ import (
 // passedFlags are those of a container's open that the server's own gets too.
 const passedFlags = unix.O_ACCMODE | unix.O_APPEND | unix.O_CREAT | unix.O_EXCL | unix.O_TRUNC | unix.O_SYNC
 
-func open(path string, flags int, mode uint32) (int, error) {
-	return unix.Open(path, flags&passedFlags|unix.O_NOFOLLOW|unix.O_CLOEXEC, mode)
-}
-
 func (s *server) OpenFile(_ context.Context, op *fuseops.OpenFileOp) error {
 	return s.actAt(op.OpContext, op.Inode, "", func(path string) error {
-		fd, err := open(path, int(op.OpenFlags), 0)
+		fd, err := s.open(path, int(op.OpenFlags), 0)
 		if err != nil {
 			return err
 		}
-		unchanged, grownTo := s.nodes.opened(op.Inode, fd)
-		if op.Handle, op.KeepPageCache = fuseops.HandleID(fd), unchanged; grownTo > 0 {
-			s.announceSize(op.Inode, fd, grownTo)
-		}
+		op.Handle, op.KeepPageCache = fuseops.HandleID(fd), s.opened(op.Inode, fd)
 		return nil
 	})
 }
 
-// announceSize tells the kernel that a file has grown, by storing its last byte in the kernel's cache. The bind of a
-// single file is not looked up before its open, so sendfile and mmap would stop at the old size.
-func (s *server) announceSize(id fuseops.InodeID, fd int, size int64) {
-	const length, notifyStore = 41, 4
-	// The kernel's struct fuse_out_header and fuse_notify_store_out.
-	store := struct {
-		Length, Code    uint32
-		_, Node, Offset uint64
-		Size, _         uint32
-		Data            [1]byte
-	}{Length: length, Code: notifyStore, Node: uint64(id), Offset: uint64(size - 1), Size: 1}
-	if read, _ := unix.Pread(fd, store.Data[:], size-1); read == 1 { // or it is open only for writing
-		message, _ := binary.Append(nil, binary.NativeEndian, store) // of a fixed size, so it cannot fail
-		_, _ = unix.Write(s.device, message)                         // fails only if the kernel has forgotten the file
+// opened tells the kernel if the file has grown. The bind of a single file is not looked up before its open, so sendfile
+// would stop at the old size. The only way to tell is to store the last byte, which must not overwrite that of a mapping.
+// So it is done only while no other handle could have one.
+func (s *server) opened(id fuseops.InodeID, fd int) (unchanged bool) {
+	s.opening.Lock()
+	defer s.opening.Unlock()
+	unchanged, grownTo := s.nodes.opened(id, fd)
+	if grownTo > 0 {
+		var last [1]byte
+		if read, _ := unix.Pread(fd, last[:], grownTo-1); read == 1 { // or it is open only for writing
+			s.storeByte(id, grownTo-1, last[0])
+		}
 	}
+	return unchanged
+}
+
+// open opens a file for a container. The kernel lets it map the file shared and writable only if it may read and write.
+func (s *server) open(path string, flags int, mode uint32) (int, error) {
+	fd, err := unix.Open(path, flags&passedFlags|unix.O_NOFOLLOW|unix.O_CLOEXEC, mode)
+	if err == nil && flags&unix.O_ACCMODE == unix.O_RDWR {
+		if err = s.mappings.Add(fd, path); err != nil {
+			unix.Close(fd)
+		}
+	}
+	return fd, err
+}
+
+func (s *server) release(fd int) error {
+	s.mappings.Remove(fd)
+	return s.nodes.close(fd)
 }
 
 func (s *server) CreateFile(_ context.Context, op *fuseops.CreateFileOp) error {
 	return s.actAt(op.OpContext, op.Parent, op.Name, func(path string) error {
-		fd, err := open(path, int(op.OpenFlags)|unix.O_CREAT, permissions(op.Mode))
+		fd, err := s.open(path, int(op.OpenFlags)|unix.O_CREAT, permissions(op.Mode))
 		if err != nil {
 			return err
 		}
 		// By its name, as later lookups will find it: the gate may have opened a stand-in.
 		if err := s.lookUp(op.OpContext, op.Parent, op.Name, path, &op.Entry); err != nil {
-			unix.Close(fd)
+			_ = s.release(fd) // nothing was written
 			return err
 		}
 		op.Handle = fuseops.HandleID(fd)
-		s.nodes.opened(op.Entry.Child, fd)
+		s.opened(op.Entry.Child, fd)
 		return nil
 	})
 }
@@ -90,33 +97,29 @@ func (s *server) WriteFile(_ context.Context, op *fuseops.WriteFileOp) error {
 	if asked.handle != op.Handle || asked.offset != op.Offset {
 		return unix.EIO // the library has changed its buffers
 	}
+	err := s.writeAs(op, int(asked.flags))
+	if err != nil && asked.isOfMapping() { // its writer hears of that only if it syncs
+		s.mappings.Fail(int(op.Handle))
+	}
+	return err
+}
+
+// writeAs gives the descriptor the O_APPEND of flags first.
+func (s *server) writeAs(op *fuseops.WriteFileOp, flags int) error {
 	fd := int(op.Handle)
 	s.appending.RLock()
 	status := statusFlags(fd)
-	if (status^int(asked.flags))&unix.O_APPEND == 0 {
+	if (status^flags)&unix.O_APPEND == 0 {
 		defer s.appending.RUnlock()
 		return write(op)
 	}
 	s.appending.RUnlock()
 	s.appending.Lock()
 	defer s.appending.Unlock()
-	if _, err := unix.FcntlInt(uintptr(fd), unix.F_SETFL, status&^unix.O_APPEND|int(asked.flags)&unix.O_APPEND); err != nil {
+	if _, err := unix.FcntlInt(uintptr(fd), unix.F_SETFL, status&^unix.O_APPEND|flags&unix.O_APPEND); err != nil {
 		return err
 	}
 	return write(op)
-}
-
-// writeRequest is the kernel's struct fuse_write_in.
-type writeRequest struct {
-	handle   fuseops.HandleID
-	offset   int64
-	_        [4]uint32
-	flags, _ uint32 // of the writer's open file, or 0 for a mapping
-}
-
-// requestOf reads what the library does not pass on. The data follows it in the buffer of the kernel's message.
-func requestOf(op *fuseops.WriteFileOp) writeRequest {
-	return *(*writeRequest)(unsafe.Add(unsafe.Pointer(&op.Data[0]), -int(unsafe.Sizeof(writeRequest{}))))
 }
 
 func statusFlags(fd int) int {
@@ -153,7 +156,7 @@ func (s *server) FlushFile(_ context.Context, op *fuseops.FlushFileOp) error {
 }
 
 func (s *server) ReleaseFileHandle(_ context.Context, op *fuseops.ReleaseFileHandleOp) error {
-	return s.nodes.close(int(op.Handle))
+	return s.release(int(op.Handle))
 }
 
 func (s *server) OpenDir(_ context.Context, op *fuseops.OpenDirOp) error {

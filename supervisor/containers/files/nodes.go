@@ -126,21 +126,24 @@ func (t *nodes) rename(op *fuseops.RenameOp) {
 }
 
 // opened notes a descriptor of a node. It reports whether what the kernel has cached of the content still holds,
-// which it vouches for only on a read-only mount, and the file's size if that is more than the kernel was told.
+// which it vouches for only on a read-only mount, and the file's size if that is more than the kernel was told
+// and no other descriptor may be mapped.
 func (t *nodes) opened(id fuseops.InodeID, fd int) (unchanged bool, grownTo int64) {
 	var stat unix.Stat_t
 	err := unix.Fstat(fd, &stat)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	n := t.byID[id]
+	if stat.Size > n.size && !slices.ContainsFunc(n.handles, isReadWrite) {
+		grownTo = stat.Size
+	}
 	n.handles, t.byHandle[fd] = append(n.handles, fd), n
 	before := n.cached
 	n.cached = version{linux.InodeOf(&stat), stat.Ctim}
-	if stat.Size > n.size {
-		grownTo = stat.Size
-	}
 	return err == nil && n.readOnly && n.cached == before, grownTo
 }
+
+func isReadWrite(fd int) bool { return statusFlags(fd)&unix.O_ACCMODE == unix.O_RDWR }
 
 func (t *nodes) close(fd int) error {
 	t.mu.Lock()
@@ -150,17 +153,6 @@ func (t *nodes) close(fd int) error {
 	}
 	t.mu.Unlock()
 	return unix.Close(fd)
-}
-
-func (t *nodes) hasReadWriteHandle() bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for fd := range t.byHandle {
-		if statusFlags(fd)&unix.O_ACCMODE == unix.O_RDWR {
-			return true
-		}
-	}
-	return false
 }
 
 // copyHandle returns a copy of a descriptor that has a node's own file open, and not a stand-in or a successor.
