@@ -18,6 +18,7 @@ import (
 const (
 	flushBytes = 32 << 10
 	flushDelay = 20 * time.Millisecond
+	maxQueued  = 256
 
 	// maxLogBytes bounds what a run can make us write. Past it only refusals are kept, and past
 	// a quarter more, only the end.
@@ -31,8 +32,13 @@ type Log struct {
 	pruned <-chan struct{}
 	mirror *journald.Mirror // nil for a run that sends nothing to systemd
 
+	// Events are masked and encoded in batches, since an exec or a hook may be waiting for Append.
+	queueing sync.Mutex
+	queued   []policy.Event
+
 	mu       sync.Mutex
-	file     *os.File // nil once closed
+	spare    []policy.Event // the last batch, for its memory
+	file     *os.File       // nil once closed
 	pending  bytes.Buffer
 	encoder  *json.Encoder
 	chain    chain
@@ -132,15 +138,37 @@ func (l *Log) LabelSteps(labelOf func(policy.Step) string) { l.labelOf = labelOf
 // Append records an event. Execs, exits, changes and connections reach the file within flushDelay,
 // and all others at once.
 func (l *Log) Append(event policy.Event) {
+	l.queueing.Lock()
+	l.queued = append(l.queued, event)
+	count := len(l.queued)
+	l.queueing.Unlock()
+	if !isRoutine(event.Type) || count >= maxQueued {
+		l.Flush()
+	} else if count == 1 {
+		l.timer.Reset(flushDelay)
+	}
+}
+
+// addQueued puts the lines of the queued events in the buffer.
+func (l *Log) addQueued() {
+	l.queueing.Lock()
+	batch := l.queued
+	l.queued = l.spare[:0]
+	l.queueing.Unlock()
+	for _, event := range batch {
+		l.addEvent(event)
+	}
+	clear(batch)
+	l.spare = batch
+}
+
+func (l *Log) addEvent(event policy.Event) {
 	entry := Entry{Event: event}
 	entry.Argv, entry.Message = l.masker.argv(event.Argv), l.masker.text(event.Message)
 	entry.saveBytes()
 	if l.mirror != nil {
 		l.mirror.Add(entry.Event)
 	}
-
-	l.mu.Lock()
-	defer l.mu.Unlock()
 	if l.file == nil {
 		return
 	}
@@ -148,7 +176,6 @@ func (l *Log) Append(event policy.Event) {
 		l.dropped++
 		return
 	}
-	idle := l.pending.Len() == 0
 	if l.dropped > 0 && (l.size < l.limit || event.Type == policy.EventEnd) {
 		l.noteDropped()
 	}
@@ -156,11 +183,8 @@ func (l *Log) Append(event policy.Event) {
 		entry.Label = l.masker.text(l.labelOf(event.Step))
 		l.labelled[event.Step] = entry.Label != ""
 	}
-	l.add(&entry)
-	if !isRoutine(event.Type) || l.pending.Len() >= flushBytes {
+	if l.add(&entry); l.pending.Len() >= flushBytes {
 		l.flush()
-	} else if idle {
-		l.timer.Reset(flushDelay)
 	}
 }
 
@@ -208,7 +232,7 @@ func (l *Log) add(value any) {
 func (l *Log) Flush() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.file != nil {
+	if l.addQueued(); l.file != nil {
 		l.flush()
 	}
 }
@@ -232,7 +256,7 @@ func (l *Log) Close() error {
 		return nil
 	}
 	l.timer.Stop()
-	if l.dropped > 0 {
+	if l.addQueued(); l.dropped > 0 {
 		l.noteDropped()
 	}
 	l.add(seal{true})
