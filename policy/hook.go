@@ -8,6 +8,15 @@ const HookSocket = "hook.sock"
 // HookCommand is the command line of every hook, up to the name of its event.
 const HookCommand = SelfPath + " hook"
 
+// HookInline ends the shell line of a hook that the supervisor may answer at the gate. It then fails the exec, which
+// saves a start of ack-run, and this keeps the shell silent and successful.
+const HookInline = " 2>&- || true"
+
+// HookShellOptions lists what harnesses put between a shell's name and a hook's line.
+func HookShellOptions() [][]string {
+	return [][]string{{"-c"}, {"-lc"}, {"--norc", "--noprofile", "-c"}}
+}
+
 // Moment is a point in a harness's work at which a hook runs. Each adapter maps its harness's own
 // event names to these.
 type Moment string

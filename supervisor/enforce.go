@@ -131,6 +131,9 @@ func (r *run) judgeExec(call gate.Exec) *policy.Refusal {
 		} else {
 			r.passVariables(&call)
 		}
+		if r.hooks.Intercept(&call) {
+			return nil
+		}
 		r.events.Flush() // the habits must have seen all that came before
 		return r.habits.Judge(&call, process)
 	}

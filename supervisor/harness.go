@@ -43,7 +43,8 @@ func (r *run) serveHarness() error {
 	if config.Listener, err = r.box.Listen(policy.HookSocket); err != nil {
 		return err
 	}
-	r.later(feedback.Serve(config).Close)
+	r.hooks = feedback.Serve(config)
+	r.later(r.hooks.Close)
 	return nil
 }
 

@@ -54,6 +54,7 @@ type run struct {
 	masker   *masking.Masker
 	tracked  *tracked.Files
 	notices  *feedback.Queue
+	hooks    *feedback.Server
 	commands *feedback.Commands
 	habits   *habits.Runner
 	unseen   *hidden.Watcher

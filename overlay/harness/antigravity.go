@@ -73,7 +73,7 @@ func injectAntigravity(f folder) {
 
 	// PreInvocation, before each request, is the only event that can tell the model anything.
 	hooks := parseLeniently("", r.read(shared.onHost("hooks.json")))
-	hooks["ack-run"] = table{"PreInvocation": []table{r.commandHook("PreInvocation")}}
+	hooks["ack-run"] = table{"PreInvocation": []table{commandHook(r.hookLine("PreInvocation"))}}
 	shared.generate("hooks.json", r.format("", hooks))
 }
 

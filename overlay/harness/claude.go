@@ -124,7 +124,7 @@ func claudeSettings(r *run, rootSettings table) table {
 		deny = append(deny, "Read(/"+path+")", "Edit(/"+path+")")
 	}
 	settings := table{
-		"hooks":           hooks("PreToolUse PostToolBatch UserPromptSubmit Stop", r.commandHook),
+		"hooks":           hooks("PreToolUse PostToolBatch UserPromptSubmit Stop", r.inlineHook),
 		"disableAllHooks": false,
 		"permissions":     table{"deny": deny},
 		"sandbox":         table{"enabled": false},

@@ -21,19 +21,26 @@ func (r *run) hookLine(event string) string {
 	return r.shellHelper(policy.HookCommand+" "+event, false)
 }
 
+// inlineHookLine is hookLine for a harness that is known to give the line to a POSIX shell.
+func (r *run) inlineHookLine(event string) string {
+	return r.shellHelper(policy.HookCommand+" "+event+policy.HookInline, false)
+}
+
 // shellHelper lets the harness start a shell line even where bash is denied, and with tree, all that the line starts.
 func (r *run) shellHelper(line string, tree bool) string {
 	for _, shell := range []string{"sh", "bash", "zsh", "dash"} {
-		for _, options := range []string{"-c", "-lc", "--norc --noprofile -c"} {
-			r.plan.Helpers = append(r.plan.Helpers, policy.Helper{Program: shell, Args: append(words(options), line), Tree: tree})
+		for _, options := range policy.HookShellOptions() {
+			r.plan.Helpers = append(r.plan.Helpers, policy.Helper{Program: shell, Args: append(options, line), Tree: tree})
 		}
 	}
 	return line
 }
 
-func (r *run) commandHook(event string) table {
-	return table{"type": "command", "command": r.hookLine(event), "timeout": hookSeconds}
+func commandHook(line string) table {
+	return table{"type": "command", "command": line, "timeout": hookSeconds}
 }
+
+func (r *run) inlineHook(event string) table { return commandHook(r.inlineHookLine(event)) }
 
 // hooks has the shape that claude, codex and gemini share. With no matcher, an entry covers every tool.
 func hooks(events string, handler func(event string) table) table {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -44,6 +45,7 @@ type Config struct {
 type Server struct {
 	Config
 	serving sync.WaitGroup
+	inline  inlineHooks
 	watches watches
 	working atomic.Pointer[string] // the id of the last session without a transcript that called a tool
 	silent  atomic.Pointer[string] // the last call, if no hook may come at its end
@@ -61,6 +63,7 @@ func (s *Server) Close() error {
 	err := s.Listener.Close()
 	s.watches.endAll()
 	s.serving.Wait()
+	s.inline.close()
 	return err
 }
 
@@ -98,13 +101,21 @@ func (s *Server) isHook(pid int) bool {
 	if !strings.HasPrefix(line, policy.HookCommand+" ") {
 		return false
 	}
-	if isChild {
-		return true
-	}
+	return isChild || strings.TrimSuffix(s.shellLine(pid), policy.HookInline) == line
+}
+
+// shellLine returns the line that a process's parent runs, if that is a shell which the harness started.
+func (s *Server) shellLine(pid int) string {
 	parent := linux.ReadStatus(pid).Int("PPid")
 	shell := commandLine(parent)
-	_, isChild = s.Classify(parent)
-	return isChild && len(shell) == 3 && shell[2] == line
+	if _, isChild := s.Classify(parent); !isChild || len(shell) < 3 {
+		return ""
+	}
+	last := len(shell) - 1
+	if !slices.ContainsFunc(policy.HookShellOptions(), func(options []string) bool { return slices.Equal(options, shell[1:last]) }) {
+		return ""
+	}
+	return shell[last]
 }
 
 // commandLine returns the start of a process's arguments, which is enough to recognise a hook.
@@ -129,9 +140,12 @@ func (s *Server) serve(conn net.Conn) {
 	reply := s.answer(request)
 	_ = conn.SetDeadline(time.Now().Add(ioTimeout))
 	if _, err := io.WriteString(conn, reply); err != nil && reply != "" {
-		s.Queue.Tell(strings.TrimPrefix(reply, heading)) // the hook gave up, so the next one brings it
+		s.putBack(reply)
 	}
 }
+
+// putBack has the next hook bring a reply whose own hook has given up.
+func (s *Server) putBack(reply string) { s.Queue.Tell(strings.TrimPrefix(reply, heading)) }
 
 // isBackgroundSession recognises a session that the harness runs beside the user's, for example to
 // choose a title. It has no transcript and calls no tool. Its turns begin and end in the middle of the

@@ -23,6 +23,9 @@ type Exec struct {
 	later  *func() *policy.Refusal
 }
 
+// Duplicate returns a copy of one of the program's descriptors.
+func (e *Exec) Duplicate(fd int) (int, error) { return e.thread.borrow(fd) }
+
 // exec judges a program before it starts. The caller then makes the call itself, so another thread can still swap
 // the arguments; the tracer catches that by comparing them with what the kernel really started.
 func (g *Gate) exec(t *thread, call *seccomp.Notification) error {
