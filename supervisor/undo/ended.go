@@ -109,6 +109,9 @@ func (h *History) AwaitEnd() {
 	}
 }
 
+// lastChange is the time after which a run that is known to be over changed nothing.
+func (p *plan) lastChange() stamp { return max(p.alive, p.end.time) }
+
 // checkUnfinished judges a file that has no result, because the run lives or was killed.
 func (p *plan) checkUnfinished(o *object, found state, v *verdict) {
 	var handle fileHandle

@@ -128,8 +128,11 @@ func (h *History) preview(p *plan, rest []Action, isEnough func([]Action) bool) 
 		return rest, nil
 	}
 	lone := loneActions{listed: rest}
-	err := p.eachLoneBatch(h.storage.log, func(part *plan) bool {
-		lone.add(part.describe()())
+	err := p.eachLoneBatch(h.storage.log, func(batch loneRecords) bool {
+		for i := range batch.routine {
+			lone.addRoutine(&batch.routine[i])
+		}
+		lone.add(p.planLone(batch.others).describe()())
 		return !isEnough(lone.listed)
 	})
 	return sortActions(lone.listed), err
@@ -184,8 +187,10 @@ func (h *History) Undo(choice Choice, label string, preview []Action) ([]Action,
 	x.total = len(p.merges) + len(p.repairs) + len(p.tasks) + p.loneCount
 	x.run()
 	lone := loneActions{listed: actions()}
-	if err := p.eachLoneBatch(h.storage.log, func(part *plan) bool {
-		actions, x.plan = part.describe(), part
+	if err := p.eachLoneBatch(h.storage.log, func(batch loneRecords) bool {
+		failed := x.moveBack(batch.routine, func(removal *record, _ place) { lone.addRoutine(removal) })
+		x.plan = p.planLone(append(batch.others, failed...))
+		actions = x.describe()
 		x.run()
 		lone.add(actions())
 		return true

@@ -4,6 +4,7 @@ import (
 	"hash/maphash"
 	"path"
 	"strings"
+	"sync/atomic"
 )
 
 // A lone deletion is the removal of a file that no other record bears on. A sweep or an `rm -rf` consists of little
@@ -11,7 +12,7 @@ import (
 // once their folders are back.
 
 // loneBatch is a variable so that tests can have several batches.
-var loneBatch = 2048
+var loneBatch = 512
 
 // loneDeletions tells them from other records. A collision of two hashes only makes a record count as another.
 type loneDeletions struct {
@@ -69,9 +70,9 @@ func (l *loneDeletions) has(r *record) bool {
 	if !r.mayBeLone() || l.paths[l.key(r.path)] != deletedOnce || l.shared[r.at.inode] {
 		return false
 	}
-	if folder := path.Dir(r.path); folder != l.folder {
+	if folder, _ := path.Split(r.path); folder != l.folder {
 		l.folder, l.isQuiet = folder, true
-		for above := range upFrom(folder) {
+		for above := range upFrom(path.Dir(r.path)) {
 			l.isQuiet = l.isQuiet && l.paths[l.key(above)] == 0
 		}
 	}
@@ -84,29 +85,68 @@ func (h *host) isFreeForFolder(path string) bool {
 	return err == nil && (!found.exists() || found.isDir())
 }
 
-// eachLoneBatch makes the plans for the chosen lone deletions, until visit returns false. visit may add to the journal.
-func (p *plan) eachLoneBatch(log *logFile, visit func(*plan) bool) error {
+// loneRecords is a batch of the chosen lone deletions.
+type loneRecords struct {
+	routine []record // see moveback.go
+	others  []record
+}
+
+// eachLoneBatch passes on the chosen lone deletions, until visit returns false. visit may add to the journal, and
+// restore its batch, while another goroutine reads and checks the next.
+func (p *plan) eachLoneBatch(log *logFile, visit func(loneRecords) bool) (err error) {
 	if p.loneCount == 0 {
 		return nil
 	}
-	batch, goesOn := newBaselines(), true
-	flush := func() {
-		batch.alive = p.alive
-		part := &plan{baselines: batch, store: p.store, force: p.force, rescue: p.rescue, end: p.end}
-		part.make(p.paths)
-		batch, goesOn = newBaselines(), visit(part)
-	}
-	err := log.each(p.from, func(r *record) {
-		if goesOn && p.isChosenLone(r) {
-			if batch.take(r, true); len(batch.objects) == loneBatch {
-				flush()
-			}
+	known, batches := log.snapshot(), make(chan loneRecords)
+	var stopped atomic.Bool
+	go func() {
+		defer close(batches)
+		err = p.readLoneBatches(known, batches, &stopped)
+	}()
+	for batch := range batches {
+		if !stopped.Load() && !visit(batch) {
+			stopped.Store(true)
 		}
-	})
-	if err == nil && len(batch.objects) > 0 {
-		flush()
 	}
 	return err
+}
+
+func (p *plan) readLoneBatches(log *logFile, batches chan<- loneRecords, stopped *atomic.Bool) error {
+	check := routineCheck{plan: p, content: make([]byte, chunkSize)}
+	defer check.folder.close()
+	var batch loneRecords
+	err := log.each(p.from, func(r *record) {
+		switch {
+		case stopped.Load() || !p.isChosenLone(r) || !p.paths.isEmpty() && len(p.paths.around(r.path)) == 0:
+			return
+		case !check.passes(r):
+			batch.others = append(batch.others, *r)
+		case batch.routine == nil:
+			batch.routine = append(make([]record, 0, loneBatch), *r)
+		default:
+			batch.routine = append(batch.routine, *r)
+		}
+		if len(batch.routine)+len(batch.others) == loneBatch {
+			batches <- batch
+			batch = loneRecords{}
+		}
+	})
+	if err == nil {
+		batches <- batch
+	}
+	return err
+}
+
+// planLone makes the plan for some lone deletions.
+func (p *plan) planLone(removals []record) *plan {
+	batch := newBaselines()
+	for i := range removals {
+		batch.take(&removals[i], true)
+	}
+	batch.alive = p.alive
+	part := &plan{baselines: batch, store: p.store, force: p.force, rescue: p.rescue, end: p.end}
+	part.make(PathSet{})
+	return part
 }
 
 // loneActions lists the work on lone deletions. Past the first thousand, it only counts what is routine.
@@ -127,4 +167,13 @@ func (l *loneActions) add(actions []Action) {
 			l.listed[l.last].Others++
 		}
 	}
+}
+
+func (l *loneActions) addRoutine(removal *record) {
+	l.add([]Action{{Verb: Restore, Path: removal.path}})
+}
+
+// snapshot is the journal as it is now, for a goroutine that reads it while this one adds to it.
+func (l *logFile) snapshot() *logFile {
+	return &logFile{file: l.file, fd: l.fd, format: l.format, start: l.start, end: l.end}
 }

@@ -164,6 +164,10 @@ type decoder struct {
 }
 
 func (d *decoder) number() int64 {
+	if len(d.rest) > 0 && d.rest[0] == 0 { // as most fields of most records are
+		d.rest = d.rest[1:]
+		return 0
+	}
 	number, n := binary.Varint(d.rest)
 	if n <= 0 {
 		d.broken = true

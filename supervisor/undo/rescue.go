@@ -68,14 +68,23 @@ func (j *Journal) Rescue(sweep Sweep, roots []string) (Rescued, error) {
 			}
 		}
 	}
-	carryOut := func(part *plan) bool {
+	carryOut := func(part *plan) {
 		x.plan = part
 		x.run()
 		part.verify(&result, restored)
-		return true
 	}
 	carryOut(p)
-	err = p.eachLoneBatch(j.storage.log, carryOut)
+	err = p.eachLoneBatch(j.storage.log, func(batch loneRecords) bool {
+		failed := x.moveBack(batch.routine, func(removal *record, at place) {
+			if now, _ := at.look(); now.ino == removal.at.ino {
+				result.Restored++
+			} else {
+				result.Lost = append(result.Lost, removal.path)
+			}
+		})
+		carryOut(p.planLone(append(batch.others, failed...)))
+		return true
+	})
 	j.forgetSaves()
 	return result, err
 }

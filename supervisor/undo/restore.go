@@ -84,6 +84,10 @@ func (x *restorer) conclude(v *verdict, err error) {
 		v.note = cmp.Or(v.note, x.remark)
 	}
 	x.missing, x.doubt, x.remark = nil, "", ""
+	x.advance()
+}
+
+func (x *restorer) advance() {
 	if x.done++; x.progress != nil {
 		x.progress(min(x.done, x.total), x.total) // a replaced file counts twice
 	}
@@ -172,9 +176,7 @@ func (x *restorer) move(from, to *dentry) error {
 	o := from.holder
 	err := x.between(kindMove, from, to, func(at, target place) error {
 		// A folder that changes parents must itself be writable.
-		return x.withAccess(at.path, func() error {
-			return unix.Renameat2(at.dir, at.name, target.dir, target.name, unix.RENAME_NOREPLACE)
-		})
+		return x.withAccess(at.path, func() error { return at.renameTo(target) })
 	})
 	if err == nil {
 		from.put(nil)

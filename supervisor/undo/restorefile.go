@@ -110,11 +110,11 @@ func (x *restorer) createFile(o *object, r record, at place) error {
 		found, _ := from.look()
 		want.size, want.mtime, r.refers = found.size, found.mtime, 0
 	}
-	if lastChange := max(x.alive, x.end.time); !x.rescue && x.end.isKnown && file.stamp <= lastChange && x.store.wasTouched(file, lastChange) {
+	if !x.rescue && x.end.isKnown && file.stamp <= x.lastChange() && x.store.wasTouched(file, x.lastChange()) {
 		x.doubt = "it has no checksum, and was changed in the journal after the run: check it"
 	}
 	if file.how == flagLinked || x.lacksRoomFor(file) {
-		err := x.commit(r, at, func() error { return unix.Renameat2(from.dir, from.name, at.dir, at.name, unix.RENAME_NOREPLACE) })
+		err := x.commit(r, at, func() error { return from.renameTo(at) })
 		if err == nil {
 			x.conditions[file.name()] = missing
 			return errors.Join(x.saveAttributes(at, want), x.finish(at, want))
@@ -195,11 +195,17 @@ func (x *restorer) recordResult(at place, withAttributes bool) error {
 	if withAttributes {
 		left.attrs, _ = at.readAttributes() // without them, a redo does not notice a later change to them
 	}
-	result := record{kind: kindResult, step: x.step, path: at.path, at: left}
-	if x.storage.note(result) == nil && x.results != nil { // without it, undo is only more cautious
-		x.results.copy(resultJob{x.storage.log.latest, x.step, at.path, left, true, -1})
+	if x.storage.note(record{kind: kindResult, step: x.step, path: at.path, at: left}) == nil { // without it, undo is only more cautious
+		x.keepResult(at, left)
 	}
 	return nil
+}
+
+// keepResult copies the file of the latest record, for diffs.
+func (x *restorer) keepResult(at place, left state) {
+	if x.results != nil {
+		x.results.copy(resultJob{x.storage.log.latest, x.step, at.path, left, true, -1})
+	}
 }
 
 // mergedName is the file in the store that has the text of the merge in hand.

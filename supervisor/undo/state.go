@@ -88,6 +88,11 @@ func (p place) describe(stat *unix.Stat_t) (state, error) {
 	return found, err
 }
 
+// renameTo fails if the target exists.
+func (p place) renameTo(target place) error {
+	return unix.Renameat2(p.dir, p.name, target.dir, target.name, unix.RENAME_NOREPLACE)
+}
+
 func (p place) setTime(mtime int64) error {
 	times := []unix.Timespec{{Nsec: unix.UTIME_OMIT}, unix.NsecToTimespec(mtime)}
 	return unix.UtimesNanoAt(p.dir, p.name, times, unix.AT_SYMLINK_NOFOLLOW)
