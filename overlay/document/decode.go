@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"ack-run/policy"
 )
@@ -203,13 +204,22 @@ type Field struct {
 	reflect.StructField
 }
 
+// knownFields has the result of Fields for each type, since reflection is slow and a file has many values of one type.
+var knownFields sync.Map
+
 // Fields lists the keys that Decode accepts for a struct type, those of embedded structs included.
+// The result is shared, and must not be changed.
 func Fields(structure reflect.Type) []Field {
+	if known, _ := knownFields.Load(structure); known != nil {
+		fields, _ := known.([]Field)
+		return fields
+	}
 	var fields []Field
 	for _, field := range reflect.VisibleFields(structure) {
 		if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); key != "" && key != "-" {
 			fields = append(fields, Field{key, field})
 		}
 	}
+	knownFields.Store(structure, fields)
 	return fields
 }

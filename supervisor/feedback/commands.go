@@ -76,7 +76,8 @@ func (c *Commands) Observe(event policy.Event) {
 	defer c.mu.Unlock()
 	if ended := c.running[event.Pid]; ended != nil && event.Type == policy.EventExit {
 		delete(c.running, event.Pid)
-		c.ending.Go(func() { c.end(event.Pid, ended) })
+		pid := event.Pid // a closure over the event would put every event on the heap
+		c.ending.Go(func() { c.end(pid, ended) })
 	} else if event.Type == policy.EventDeny || event.Type == policy.EventFloor {
 		for _, running := range c.running {
 			running.isHeard = running.isHeard || running.step == event.Step
