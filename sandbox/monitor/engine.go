@@ -9,6 +9,7 @@ import (
 
 	"ack-run/policy/layout"
 	"ack-run/sandbox/linux"
+	"ack-run/sandbox/netns"
 	"ack-run/sandbox/seccomp"
 	"ack-run/sandbox/wire"
 )
@@ -44,6 +45,7 @@ func (m *monitor) startEngine(c *call, _ *wire.None) error {
 			if err := m.tree.EnterEngineRoot(store); err != nil {
 				return fmt.Errorf("build the engine's root: %w", err)
 			}
+			netns.AllowLowPorts() // in this root, /proc/sys is writable
 			restoreSlack()
 			pid, err = child.fork(cloneArgs{flags: unix.CLONE_INTO_CGROUP, cgroup: uint64(m.group.Dir.Fd())}, failures)
 			m.processes.engine = pid // processes.start holds the lock

@@ -43,6 +43,12 @@ func addRoutes(self4, self6 netip.Addr) (hasIPv6 bool, err error) {
 // lo with timers, which makes a download half again as slow. A failure only costs time.
 func stopPacing() { _ = os.WriteFile("/proc/sys/net/ipv4/tcp_congestion_control", []byte("reno"), 0) }
 
+// AllowLowPorts lets the run listen on ports such as 80, which containers publish. The listener's port and the nameserver's
+// stay out of its reach. If this fails, the engine says that it cannot take the port.
+func AllowLowPorts() {
+	_ = os.WriteFile("/proc/sys/net/ipv4/ip_unprivileged_port_start", []byte("54"), 0)
+}
+
 func addFamily(handle *netlink.Handle, family int, self netip.Addr) error {
 	bits := self.BitLen()
 	address := &netlink.Addr{IPNet: &net.IPNet{IP: self.AsSlice(), Mask: net.CIDRMask(bits, bits)}, Flags: unix.IFA_F_NODAD}

@@ -25,7 +25,7 @@ for program in /bin/busybox $programs; do echo $program; ldd $program | grep -o 
 	tar -ch -T - $folders | tar -x
 for name in $(busybox --list); do test -e usr/bin/$name || ln -s busybox usr/bin/$name; done
 printf 'root:x:0:0::/:/bin/sh\npostgres:x:999:999::/data:/bin/sh\n' >etc/passwd
-cp ~/image-scripts/* usr/bin
+cp ~/image-scripts/* $others usr/bin
 tar --owner 0 --group 0 -cf ../layer.tar .`
 
 // postgresStart switches user as the official image does.
@@ -39,16 +39,20 @@ fi
 exec postgres -D /data -h '*' -k /tmp -c fsync=off -c jit=off
 `
 
-// reaper stands in for Ryuk, which Debian does not package, and speaks its protocol: each line names a label,
-// and when the client is gone the containers with that label are removed through the mounted socket.
+// reaper stands in for Ryuk, which Debian does not package, and speaks its protocol: each line is a filter. When the client is gone,
+// it makes Ryuk's requests through the mounted socket, in Ryuk's order. Docker's client has the same library, which
+// negotiates the API's version and encodes the filters.
 const reaper = `#!/bin/sh
-[ "$1" ] || { (until netstat -ltn | grep -q :8080; do sleep 0.1; done; echo Started) & exec nc -ll -p 8080 -e "$0" client; }
-while read -r line; do label=$(echo "${line#label=}" | tr -d '\r'); echo ACK; done
-[ "$label" ] || exit 0
-api() { curl -sS --unix-socket /var/run/docker.sock "$@"; }
-for id in $(api -G engine/containers/json --data-urlencode "filters={\"label\":[\"$label\"]}" | grep -o '"Id":"[0-9a-f]*' | cut -c7-); do
-	[ "${id#"$(hostname)"}" != "$id" ] || api -X DELETE "engine/containers/$id?force=true"
-done
+[ "$1" ] || { docker version >/dev/null || exit; (until netstat -ltn | grep -q :8080; do sleep 0.1; done; echo Started) & exec nc -ll -p 8080 -e "$0" client; }
+while read -r line; do filter=$(echo "$line" | tr -d '\r'); echo ACK; done
+[ "$filter" ] || exit 0
+exec >/proc/1/fd/1 2>&1
+containers=$(docker ps --all --no-trunc -f "$filter" --format '{{if ne (.Label "org.testcontainers.ryuk") "true"}}{{.ID}}{{end}}')
+networks=$(docker network ls -q --no-trunc -f "$filter")
+volumes=$(docker volume ls -q -f "$filter")
+images=$(docker images -q --no-trunc -f "$filter")
+docker rm --force --volumes $containers && docker network rm $networks && docker volume rm --force $volumes && docker rmi $images
+echo "reaper's status: $?"
 `
 
 // registry is a real registry that looks like a public one, with TLS.
@@ -96,7 +100,7 @@ func (f *Fixture) registry(postgres bool, password string) *registry {
 	f.Write("~/image-scripts/reaper", reaper)
 	contents := "programs=/usr/bin/curl folders=\n"
 	if postgres {
-		contents = `pg=$(ls -d /usr/lib/postgresql/* | tail -1); folders=/usr/share/postgresql/${pg##*/}
+		contents = `pg=$(ls -d /usr/lib/postgresql/* | tail -1); folders=/usr/share/postgresql/${pg##*/}; others=$(command -v docker)
 			programs=$(echo /usr/bin/curl /usr/bin/setpriv $pg/bin/{initdb,postgres,psql} $pg/lib/{plpgsql,dict_snowball}.so)
 			mkdir -p ~/image/usr/{bin,share/zoneinfo}; cp /usr/share/zoneinfo/UTC ~/image/usr/share/zoneinfo; ln -s $pg/bin/{initdb,postgres,psql} ~/image/usr/bin`
 	}
@@ -144,8 +148,9 @@ func (r *registry) upload(image, mediaType string, data []byte) blob {
 func (r *registry) push(image, command string) {
 	r.f.Check(r.send(http.MethodPost, "/v2/"+image+"/blobs/uploads/?from=tools&mount="+r.layer.Digest, "", nil, nil))
 	config := r.upload(image, "application/vnd.oci.image.config.v1+json", fmt.Appendf(nil,
-		`{"architecture": %q, "os": "linux", "created": "2026-01-01T00:00:00Z", "config": {"Cmd": [%q], "Env": ["PATH=/usr/bin"]},
-		"rootfs": {"type": "layers", "diff_ids": [%q]}, "history": [{"created": "2026-01-01T00:00:00Z"}]}`, runtime.GOARCH, command, r.layer.Digest))
+		`{"architecture": %q, "os": "linux", "created": "2026-01-01T00:00:00Z", "config": {"Cmd": [%q], "Env": ["PATH=/usr/bin"],
+		"Labels": {"org.testcontainers.ryuk": "%t"}},
+		"rootfs": {"type": "layers", "diff_ids": [%q]}, "history": [{"created": "2026-01-01T00:00:00Z"}]}`, runtime.GOARCH, command, image == "reaper", r.layer.Digest))
 	blobs, err := json.Marshal(struct {
 		SchemaVersion int    `json:"schemaVersion"`
 		Config        blob   `json:"config"`

@@ -56,6 +56,7 @@ func TestStressContainers(t *testing.T) {
 // fileCalls prints the same in a container's bind as in a plain folder.
 const fileCalls = `set -e; mkdir $1; cd $1; umask 027
 mkdir -p a/b; echo one >a/b/f; echo two >>a/b/f; ln a/b/f hard; ln -s a/b/f soft; mkfifo pipe; cat soft; readlink soft
+test hard -ef a/b/f; echo one >other; test ! other -ef hard
 mv a c; cat c/b/f; (cd c/b; mv ../../c ../../d; cat f); echo three >>hard; cat d/b/f
 exec 3<hard; rm hard d/b/f; cat <&3; rmdir d 2>/dev/null || echo not empty
 seq 200000 >large; md5sum large; truncate -s 10 large; printf X | dd of=large bs=1 seek=4 conv=notrunc 2>/dev/null; cat large
@@ -109,10 +110,12 @@ func containerFileCalls(f *Fixture) {
 	f.Write("calls.sh", fileCalls)
 	f.Write("single", "first\n")
 	native := f.Shell("busybox sh calls.sh native").OK()
-	f.Run(withContainers("dev", `docker run -d --name idle --user 1234 -v "$PWD:/project" -v "$PWD/single:/single" -w /project $REGISTRY/tools sleep 6000 >/dev/null
+	f.Write("private.key", "hidden-by-rule\n")
+	f.Run(withContainers(f.personaWith(`"policy": {"paths": {"deny": ["*.key"]}}`), `docker run -d --name idle --user 1234 -v "$PWD:/project" -v "$PWD/single:/single" -w /project $REGISTRY/tools sleep 6000 >/dev/null
 		docker exec idle sh calls.sh bound >bound.out
 		docker exec idle cat /single; echo again >single; docker exec idle cat /single
-		echo replaced >new; mv new single; docker exec idle cat /single single`)...).OK().Prints(`\Afirst\nagain\nreplaced\nreplaced\n\z`)
+		echo replaced >new; mv new single; docker exec idle cat /single single
+		! docker exec idle cat private.key`)...).OK().Prints(`\Afirst\nagain\nreplaced\nreplaced\n\z`).Warns(`refused to read .*private\.key`)
 	if got := f.Read("bound.out"); got != native.Stdout {
 		f.T.Errorf("in a container:\n%s\noutside:\n%s", got, native.Stdout)
 	}

@@ -9,7 +9,7 @@ description: |
   Starts a coding agent with a persona inside a sandbox that the kernel
   enforces. It needs Linux 6.1 or later.
 recommends: [git]
-suggests: [podman, crun, slirp4netns, netavark, aardvark-dns, iptables, nftables] # for --grant containers
+suggests: [podman, crun, slirp4netns, netavark, aardvark-dns, iptables, nftables, catatonit] # for --grant containers
 contents:
   - {src: "${DESTDIR}/usr", dst: /usr, type: tree, expand: true}
 scripts:

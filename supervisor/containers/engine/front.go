@@ -14,11 +14,12 @@ import (
 	"strconv"
 	"strings"
 
+	"ack-run/policy/hosts"
 	"ack-run/supervisor/containers/api"
 	"ack-run/supervisor/network/relay"
 )
 
-// front passes each request on to podman. It corrects two for the sake of podman 4.3, and forbids none.
+// front passes each request on to podman. It corrects a few for the sake of podman 4.3, and forbids none.
 type front struct {
 	dial   func() (*net.UnixConn, error)
 	client *api.Client
@@ -45,7 +46,7 @@ func (f front) passRequests(client, podman *net.UnixConn) error {
 			return f.awaitRemoval(client, path.Base(path.Dir(request.URL.Path)))
 		}
 		if strings.HasSuffix(request.URL.Path, "/containers/create") {
-			if err := keepSysReadOnly(request); err != nil {
+			if err := correctCreation(request); err != nil {
 				return err
 			}
 		}
@@ -65,27 +66,45 @@ func becomesStream(request *http.Request) bool {
 	return request.Header.Get("Upgrade") != "" || action == "attach" || action == "start" && path.Base(path.Dir(path.Clean(dir))) == "exec"
 }
 
-// keepSysReadOnly gives a privileged container the engine's /sys. The kernel refuses it a writable one, and crun 1.8
-// then gives up.
-func keepSysReadOnly(request *http.Request) error {
+// hostConfig is what is corrected of a new container's settings.
+type hostConfig struct {
+	Privileged bool
+	Binds      []string
+	Mounts     []struct{ Target string }
+	ExtraHosts []string
+}
+
+// corrections returns the lists to replace.
+func (h hostConfig) corrections() map[string][]string {
+	lists := map[string][]string{}
+	// The kernel refuses a privileged container a writable /sys, and crun 1.8 then gives up. It gets the engine's.
+	if h.Privileged && !slices.ContainsFunc(h.Binds, func(bind string) bool { return strings.Contains(bind+":", ":/sys:") }) &&
+		!slices.Contains(h.Mounts, struct{ Target string }{"/sys"}) {
+		lists["Binds"] = append(h.Binds, "/sys:/sys:ro")
+	}
+	// Podman 4.3 would put this word in /etc/hosts as it is.
+	for i, entry := range h.ExtraHosts {
+		if name, found := strings.CutSuffix(entry, ":host-gateway"); found {
+			h.ExtraHosts[i] = name + ":" + hosts.Self4().String()
+			lists["ExtraHosts"] = h.ExtraHosts
+		}
+	}
+	return lists
+}
+
+func correctCreation(request *http.Request) error {
 	const maxDescription = 16 << 20
 	body, err := io.ReadAll(io.LimitReader(request.Body, maxDescription))
 	if err != nil {
 		return err
 	}
-	var asked struct {
-		HostConfig struct {
-			Privileged bool
-			Binds      []string
-			Mounts     []struct{ Target string }
-		}
-	}
+	var asked struct{ HostConfig hostConfig }
 	var whole, host map[string]json.RawMessage
-	if errors.Join(json.Unmarshal(body, &asked), json.Unmarshal(body, &whole), json.Unmarshal(whole["HostConfig"], &host)) == nil && asked.HostConfig.Privileged &&
-		!slices.ContainsFunc(asked.HostConfig.Binds, func(bind string) bool { return strings.Contains(bind+":", ":/sys:") }) &&
-		!slices.Contains(asked.HostConfig.Mounts, struct{ Target string }{"/sys"}) {
+	if errors.Join(json.Unmarshal(body, &asked), json.Unmarshal(body, &whole), json.Unmarshal(whole["HostConfig"], &host)) == nil && host != nil {
 		// All of these were JSON, so they encode.
-		host["Binds"], _ = json.Marshal(append(asked.HostConfig.Binds, "/sys:/sys:ro"))
+		for key, list := range asked.HostConfig.corrections() {
+			host[key], _ = json.Marshal(list)
+		}
 		whole["HostConfig"], _ = json.Marshal(host)
 		body, _ = json.Marshal(whole)
 	}

@@ -98,7 +98,7 @@ func (s *server) SetInodeAttributes(_ context.Context, op *fuseops.SetInodeAttri
 			return err
 		}
 	}
-	op.Attributes, op.AttributesExpiration, err = s.describe(op.OpContext, op.Inode)
+	op.Attributes, _, op.AttributesExpiration, err = s.describe(op.OpContext, op.Inode)
 	return err
 }
 

@@ -16,6 +16,7 @@ import (
 	"time"
 	"unsafe"
 
+	"ack-run/sandbox/linux"
 	"ack-run/supervisor/containers/mappings"
 
 	"github.com/jacobsa/fuse"
@@ -160,19 +161,25 @@ func (s *server) LookUpInode(_ context.Context, op *fuseops.LookUpInodeOp) error
 }
 
 func (s *server) GetInodeAttributes(_ context.Context, op *fuseops.GetInodeAttributesOp) (err error) {
-	op.Attributes, op.AttributesExpiration, err = s.describe(op.OpContext, op.Inode)
+	var file linux.Inode
+	op.Attributes, file, op.AttributesExpiration, err = s.describe(op.OpContext, op.Inode)
+	// The library shows op.Inode as the inode number, and each name has a node of its own. But git and tar must find two
+	// names of a file the same. Every stat comes here unless it is cached, when the number from the lookup could show.
+	if op.Attributes.Mode.IsRegular() && op.AttributesExpiration.IsZero() {
+		op.Inode = fuseops.InodeID(file.Number ^ file.Device<<32)
+	}
 	return err
 }
 
-func (s *server) describe(caller fuseops.OpContext, id fuseops.InodeID) (shown fuseops.InodeAttributes, until time.Time, err error) {
+func (s *server) describe(caller fuseops.OpContext, id fuseops.InodeID) (shown fuseops.InodeAttributes, file linux.Inode, until time.Time, err error) {
 	var stat unix.Stat_t
 	if !s.nodes.statOpen(id, &stat) {
 		err = s.at(caller, id, "", func(path string) error { return unix.Lstat(path, &stat) })
 	}
 	if err != nil {
-		return shown, until, err
+		return shown, file, until, err
 	}
-	return s.attributes(caller, &stat), cachedUntil(s.nodes.described(id, stat.Size)), nil
+	return s.attributes(caller, &stat), linux.InodeOf(&stat), cachedUntil(s.nodes.described(id, stat.Size)), nil
 }
 
 func (s *server) ForgetInode(_ context.Context, op *fuseops.ForgetInodeOp) error {
