@@ -114,4 +114,10 @@ func containerMappingsAreNamed(f *Fixture) {
 		f.Shell("ack-run log").Prints(namesAFile)
 	}
 	f.Sandboxed("dev", "true").OK().Omits(anyLoss)
+
+	// The limit stands in for a full disk: the file server cannot write the page, and the container never asks.
+	f.Shell("truncate -s 2M mapped").OK()
+	f.Run(withContainers("dev", `docker version >/dev/null; prlimit --pid $(pgrep -f '^ack-run engine-files') --fsize=1000000
+		docker run --network none -v /usr:/usr:ro -v "$PWD:/project" -w /project $REGISTRY/tools \
+			python3 -c 'import mmap, os; mmap.mmap(os.open("mapped", os.O_RDWR), 0)[-1] = 1'`)...).OK().Warns(namesAFile)
 }
