@@ -129,6 +129,7 @@ func containerStreamsAndStatuses(f *Fixture) {
 		seq 100000 | $run --rm -i $REGISTRY/tools wc -l
 		$run -d --name idle $REGISTRY/tools sh -c 'echo logged; exec sleep 6000' >/dev/null
 		echo typed | docker exec -i idle sh -c 'cat; exit 5' || echo exec $?
+		curl -fsS -o /dev/null --unix-socket /var/run/docker.sock -X POST 'engine/commit?container=idle&repo=saved&pause=0' || echo no commit
 		until docker logs idle | grep logged; do sleep 0.1; done`)...).OK().Prints(`\Aremoved 3\nkept 4\n100000\ntyped\nexec 5\nlogged\n\z`)
 }
 

@@ -50,6 +50,9 @@ func (f front) passRequests(client, podman *net.UnixConn) error {
 				return err
 			}
 		}
+		if strings.HasSuffix(request.URL.Path, "/commit") && request.ContentLength == 0 { // as Docker 29 sends it
+			setBody(request, []byte("{}"))
+		}
 		if err := request.Write(relay.Writer{To: podman}); err != nil {
 			return relay.WriteError{Err: err} // podman may have answered before it had read all
 		}
@@ -108,8 +111,12 @@ func correctCreation(request *http.Request) error {
 		whole["HostConfig"], _ = json.Marshal(host)
 		body, _ = json.Marshal(whole)
 	}
-	request.Body, request.ContentLength, request.TransferEncoding = io.NopCloser(bytes.NewReader(body)), int64(len(body)), nil
+	setBody(request, body)
 	return nil
+}
+
+func setBody(request *http.Request, body []byte) {
+	request.Body, request.ContentLength, request.TransferEncoding = io.NopCloser(bytes.NewReader(body)), int64(len(body)), nil
 }
 
 // awaitRemoval answers with the container's real status. Podman's is 0, so `docker run --rm` would pass a test that has
