@@ -52,27 +52,33 @@ func (f *Fixture) startMapper(then string) *Process {
 	return run
 }
 
-func (f *Fixture) awaitNoEngine() {
-	f.Await(func() error {
-		return match("the file servers", f.Shell("pgrep -cu $USER -f '^ack-run engine-files'").Stdout, `^0$`)
-	})
+// awaitShell repeats a script until it succeeds.
+func (f *Fixture) awaitShell(script string) {
+	f.Await(func() error { return match(script, f.Shell(script+" && echo succeeded").Stdout, "^succeeded$") })
 }
+
+// listsAreUnlocked holds once no file server is left.
+const listsAreUnlocked = `(for list in ~/.local/state/ack-run/mappings/*; do flock -n $list true || exit; done)`
 
 func containerMappingsAfterAKill(f *Fixture) {
 	f.withMapper()
 	run := f.startMapper("sleep 6000")
 	f.signalNamed(supervisorName, unix.SIGKILL)
 	run.Wait().Fails()
-	f.awaitNoEngine()
+	f.awaitShell(listsAreUnlocked)
 	f.Shell(nothingIsLost).OK()
 	f.Shell("ack-run log").Omits(anyLoss)
 
 	run = f.startMapper("sleep 6000")
-	f.signalNamed(supervisorName, unix.SIGSTOP)
+	f.signalNamed(supervisorName, unix.SIGSTOP) // or it would name the file itself
+	f.awaitShell("pgrep -u $USER -r T -f '^" + supervisorName + "'")
 	f.signalNamed(monitorName, unix.SIGKILL)
-	f.awaitNoEngine()
+	f.awaitShell(listsAreUnlocked)
 	f.signalNamed(supervisorName, unix.SIGKILL)
-	run.Signal(unix.SIGCONT) // sudo has stopped with its command
+	f.Await(func() error {
+		run.Signal(unix.SIGCONT) // sudo stops with its command, and must go on to reap it
+		return match("the supervisors", f.Shell("pgrep -cu $USER -x ack-run").Stdout, "^0$")
+	})
 	run.Wait().Fails().Omits(anyLoss)
 	id := strings.TrimSpace(f.Shell("ls ~/.local/state/ack-run/runs | tail -1").OK().Stdout)
 	f.Shell("ack-run log").Warns(namesAFile)

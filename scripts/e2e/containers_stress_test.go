@@ -33,8 +33,8 @@ func TestStressContainers(t *testing.T) {
 		{"services", servicesStartInTheEngine},
 		{"mappings after a kill", containerMappingsAfterAKill},
 		{"open files", containerChangesOpenFiles},
-		{"mappings at the end", containerMappingsOutlastTheRun},
 		{"mappings and the floor", containerMappingsOutlastTheFloor},
+		{"mappings at the end", containerMappingsOutlastTheRun},
 		{"mappings that are lost", containerMappingsAreNamed},
 		{"killed", containersDieWithTheRun},
 		{"served tools", servicesProvideServers},
@@ -45,7 +45,7 @@ func TestStressContainers(t *testing.T) {
 		{"root", containersOfRoot},
 		{"new compose", containersWithNewCompose},
 	}
-	for _, c := range cases[:sized(5, len(cases))] {
+	for _, c := range cases[:sized(6, len(cases))] {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			c.test(New(t))
