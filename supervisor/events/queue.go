@@ -15,6 +15,8 @@ const (
 	// Past maxBacklog events, each producer pauses for backoff. Nothing is dropped.
 	maxBacklog = 4096
 	backoff    = time.Millisecond
+	// maxSpare is the largest batch whose memory is used again, so that one backlog does not cost megabytes for good.
+	maxSpare = 512
 )
 
 // Item is an event in the queue.
@@ -63,11 +65,15 @@ func (q *Queue) add(item Item) {
 	}
 }
 
+// expire lets the timer be set again only once its turn has come. Otherwise a slow consumer would have one
+// more goroutine waiting for each batchTime.
 func (q *Queue) expire() {
+	q.consuming.Lock()
+	defer q.consuming.Unlock()
 	q.mu.Lock()
 	q.armed = false
 	q.mu.Unlock()
-	q.Flush()
+	q.drain()
 }
 
 // Flush returns once the events that were queued before it are consumed, and those that their consumer emitted.
@@ -75,6 +81,10 @@ func (q *Queue) expire() {
 func (q *Queue) Flush() {
 	q.consuming.Lock()
 	defer q.consuming.Unlock()
+	q.drain()
+}
+
+func (q *Queue) drain() {
 	for range 2 { // not until it is empty, which a busy run never lets it be
 		q.mu.Lock()
 		batch := q.pending
@@ -83,7 +93,9 @@ func (q *Queue) Flush() {
 		for _, item := range batch {
 			q.consume(item)
 		}
-		clear(batch)
+		if clear(batch); cap(batch) > maxSpare {
+			batch = nil
+		}
 		q.spare = batch
 	}
 }

@@ -62,3 +62,18 @@ func TestFlushTakesWhatTheConsumerEmits(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+func TestABacklogsMemoryIsNotKept(t *testing.T) {
+	q := NewQueue(func(Item) {})
+	q.consuming.Lock()
+	for range maxBacklog {
+		q.Emit(policy.Event{})
+	}
+	q.consuming.Unlock()
+	q.Flush()
+	q.consuming.Lock()
+	defer q.consuming.Unlock()
+	if kept := cap(q.pending) + cap(q.spare); kept > 2*maxSpare {
+		t.Errorf("room for %d events is kept", kept)
+	}
+}

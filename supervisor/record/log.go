@@ -38,6 +38,7 @@ type Log struct {
 
 	mu       sync.Mutex
 	spare    []policy.Event // the last batch, for its memory
+	entry    Entry          // the one in hand, which would otherwise be allocated for each event
 	file     *os.File       // nil once closed
 	pending  bytes.Buffer
 	encoder  *json.Encoder
@@ -163,7 +164,8 @@ func (l *Log) addQueued() {
 }
 
 func (l *Log) addEvent(event policy.Event) {
-	entry := Entry{Event: event}
+	entry := &l.entry
+	*entry = Entry{Event: event}
 	entry.Argv, entry.Message = l.masker.argv(event.Argv), l.masker.text(event.Message)
 	entry.saveBytes()
 	if l.mirror != nil {
@@ -183,7 +185,7 @@ func (l *Log) addEvent(event policy.Event) {
 		entry.Label = l.masker.text(l.labelOf(event.Step))
 		l.labelled[event.Step] = entry.Label != ""
 	}
-	if l.add(&entry); l.pending.Len() >= flushBytes {
+	if l.add(entry); l.pending.Len() >= flushBytes {
 		l.flush()
 	}
 }
