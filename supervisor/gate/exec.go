@@ -29,6 +29,7 @@ func (e *Exec) Duplicate(fd int) (int, error) { return e.thread.borrow(fd) }
 // exec judges a program before it starts. The caller then makes the call itself, so another thread can still swap
 // the arguments; the tracer catches that by comparing them with what the kernel really started.
 func (g *Gate) exec(t *thread, call *seccomp.Notification) error {
+	defer g.threaded.forget(t.tid)
 	d := decoder{thread: t, args: call.Args}
 	var program operand
 	argv, envp := call.Args[1], call.Args[2]

@@ -59,6 +59,7 @@ type Gate struct {
 	execs    atomic.Uint64 // how many were asked for
 	covers   atomic.Uint64 // how many opens the monitor has been asked to restart
 
+	threaded    processMemory
 	lastRefused atomic.Pointer[Exec]
 }
 

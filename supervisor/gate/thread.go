@@ -45,6 +45,7 @@ type thread struct {
 	statusFd     int
 	memoryFd     int // 0 if there is none
 	memoryAtExec uint64
+	memoryAtCall uint64 // the last call for which memoryFd was checked
 
 	buffer [unix.PathMax]byte
 }
@@ -79,27 +80,6 @@ func (t *thread) inspect(part monitor.Part, fd int) (int, error) {
 		return -1, unix.ESRCH
 	}
 	return t.gate.inspector.Inspect(monitor.Inspection{Tid: ids[1], Part: part, Fd: fd})
-}
-
-// readClosedPage fills t.page for a thread that is not dumpable.
-func (t *thread) readClosedPage(start uint64) (err error) {
-	execs := t.gate.execs.Load()
-	if t.status(); t.memoryAtExec != execs {
-		t.closeMemory()
-	}
-	for fresh := false; !fresh; t.closeMemory() {
-		if fresh = t.memoryFd == 0; fresh {
-			fd, err := t.inspect(monitor.Memory, 0)
-			if err != nil {
-				return err
-			}
-			t.memoryFd, t.memoryAtExec = fd, execs
-		}
-		if size, _ := unix.Pread(t.memoryFd, t.page[:], int64(start)); size == pageSize {
-			return nil
-		}
-	}
-	return unix.EFAULT
 }
 
 // memory returns the thread's memory from address to the end of its page.

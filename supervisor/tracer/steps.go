@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"ack-run/policy"
 )
@@ -77,7 +78,7 @@ func (s *steps) current() policy.Step {
 
 // claim finds the unclaimed open step whose command stands in argv, the longest if there are several.
 func (s *steps) claim(argv []string) policy.Step {
-	line := unquoted(strings.Join(argv, ""))
+	line := unquoted(argv...)
 	var best *toolCall
 	for i := range s.open {
 		call := &s.open[i]
@@ -93,13 +94,19 @@ func (s *steps) claim(argv []string) policy.Step {
 }
 
 // unquoted drops what a harness adds when it quotes a command for a shell.
-func unquoted(command string) string {
-	return strings.Map(func(r rune) rune {
-		if strings.ContainsRune(" \t\n'\"\\\ufffd", r) {
-			return -1
+func unquoted(words ...string) string {
+	var kept strings.Builder
+	for _, word := range words {
+		kept.Grow(len(word))
+		for _, r := range word {
+			switch r {
+			case ' ', '\t', '\n', '\'', '"', '\\', utf8.RuneError:
+			default:
+				kept.WriteRune(r)
+			}
 		}
-		return r
-	}, command)
+	}
+	return kept.String()
 }
 
 // own is the step of a shell itself, and of the processes that stay in its group.
