@@ -75,7 +75,7 @@ func TestContainersRunComposeAndTestcontainers(t *testing.T) {
 	f.Agent("claude", []string{"dev", "--grant", "containers"},
 		mock.Shell("/usr/bin/docker-compose -p shop up -d && "+visitApp+" && /usr/bin/docker-compose -p shop logs db"),
 		mock.Shell("node --test-reporter tap db.test.js; echo status $?; "+awaitReaper),
-		mock.Shell("{ docker ps -a; docker network ls; docker volume ls; docker images; } | grep -Eo 'left-behind|shop_(db|back|rows|app)' | sort -u | xargs"),
+		mock.Shell("{ docker ps -a; docker network ls; docker volume ls; docker images; } | grep -Eo 'left-behind|shop[-_](db|back|rows|app)' | tr - _ | sort -u | xargs"),
 	).Heard(0, "built, visit 1").Heard(0, "ready to accept").Heard(1, `(?s)# pass 1.*status 137.*reaper's status: 0`).
 		Heard(2, `\Ashop_app shop_back shop_db shop_rows$`)
 	f.Shell("stat -c %U app/last; cat app/last").OK().Prints("^" + f.Name + "\nbuilt, visit 1")

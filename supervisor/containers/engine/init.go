@@ -154,7 +154,7 @@ func enterRoot() error {
 }
 
 // flushMappings passes on what containers have written to shared mappings of the run's files, so that it shows outside
-// and little is lost if the run is killed. Every other write is passed on before it returns.
+// and little is lost if the file server is killed. Every other write is passed on before it returns.
 func flushMappings() {
 	root, err := unix.Open("/", unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	for ; err == nil; time.Sleep(250 * time.Millisecond) {
