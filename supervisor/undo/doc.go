@@ -4,7 +4,7 @@
 // A Journal writes while a run lives. It is the gate's last handler: it saves the file that a change
 // would destroy (save.go), appends a record, and lets the change happen. The gate sees a file being
 // opened but not written, so the Journal then follows each open file until the run has finished with
-// it, and records who wrote to it and how the run left it (pending.go, watch.go). It keeps the saved
+// it, and records who wrote to it and how the run left it (pending.go, watch.go, poll.go). It keeps the saved
 // files within their limits (space.go), and treats the files of a SQLite database as one (database.go).
 //
 // A History reads and restores, during the run or after it. It replays the records into a model of the tree

@@ -152,13 +152,17 @@ func (p place) chmod(perm uint32) error {
 	return p.withRights(0, func(file string) error { return unix.Chmod(file, perm) })
 }
 
-// openExactly opens a path of the host if it still leads to the inode: to read, or with O_PATH if
-// the file's mode forbids that.
-func openExactly(agentPath string, want inode) (fd int, found state, err error) {
+// openReadable opens a path of the host to read, or with O_PATH if the file's mode forbids that.
+func openReadable(agentPath string) (fd int, err error) {
 	if fd, err = openHost(agentPath, unix.O_RDONLY|plainOpen); errors.Is(err, unix.EACCES) {
-		fd, err = openHost(agentPath, unix.O_PATH)
+		return openHost(agentPath, unix.O_PATH)
 	}
-	if err != nil {
+	return fd, err
+}
+
+// openExactly is openReadable for a path that must still lead to the inode.
+func openExactly(agentPath string, want inode) (fd int, found state, err error) {
+	if fd, err = openReadable(agentPath); err != nil {
 		return -1, found, err
 	}
 	if found, err = stateOfFd(fd); err == nil && found.inode != want {

@@ -70,6 +70,7 @@ type Journal struct {
 	closes    closeCounter
 	pending   map[inode]*pendingFile
 	databases map[string]*interval // by the path of the main file
+	looks     map[inode]*look      // those under way
 	pollTimer *time.Timer          // runs while a pending file is to be looked at
 	pollDue   time.Time
 	lastAlive time.Time
@@ -78,6 +79,8 @@ type Journal struct {
 	syncTimer    *time.Timer
 	syncedEnd    int64
 	unsyncedWork bool // the journal has the only copy of some work, and that may not be on disk yet
+
+	polling sync.Mutex // held while files are looked at; taken before summing
 
 	summing   sync.Mutex // held while checksums are taken; taken before syncing
 	summedEnd int64
@@ -99,7 +102,7 @@ func New(config Config) *Journal {
 	return &Journal{
 		config: config, own: inodeSet{}, counter: newCounter(config.MountAt), steps: newLRU[policy.Step, *stepState](maxSteps),
 		saves: newLRU[inode, lastSave](maxSaves), spares: map[inode]saved{}, quickCopy: alwaysQuick,
-		pending: map[inode]*pendingFile{}, databases: map[string]*interval{},
+		pending: map[inode]*pendingFile{}, looks: map[inode]*look{}, databases: map[string]*interval{},
 	}
 }
 
@@ -218,6 +221,8 @@ func (j *Journal) change(r *record, c *gate.Change, next gate.Handler) error {
 	if failure == nil {
 		defer j.storage.log.unlock()
 	}
+	j.outdateLook(stateOf(&c.At.Stat).inode)
+	j.outdateLook(stateOf(&c.To.Stat).inode)
 	watch := j.watchBefore(c)
 	// Look again after a write that the watch has not seen or has just reported, and in case package held
 	// has replaced a file that is being renamed.
@@ -422,10 +427,15 @@ func (j *Journal) remember(r *record, c *gate.Change, watch watch) {
 
 func (j *Journal) rememberMade(r *record, c *gate.Change) {
 	var watch watch
-	if r.at.isRegular() {
+	at := j.placeOf(&c.At)
+	if c.Op == policy.OpCreate { // its descriptor saves looking the name up again
+		at.dir, at.name = c.Opened, ""
+		watch.handle, _ = j.watcher.mark(at.dir, at.name)
+	}
+	if watch.isNew = watch.handle != ""; !watch.isNew && r.at.isRegular() {
 		watch = j.watchFile(&c.At)
 	}
-	made, err := j.placeOf(&c.At).look()
+	made, err := at.look()
 	if err != nil || !made.exists() {
 		return
 	}
@@ -459,6 +469,8 @@ func (j *Journal) forgetName(r *record) {
 // Close notes how the run left its files. The run's processes must be dead.
 func (j *Journal) Close() error {
 	j.closing.Store(true)
+	j.polling.Lock()
+	defer j.polling.Unlock()
 	j.summing.Lock()
 	defer j.summing.Unlock()
 	j.syncing.Lock()
@@ -491,9 +503,10 @@ func (j *Journal) Close() error {
 
 // release frees what the Journal holds open.
 func (j *Journal) release() error {
+	j.outdateLooks()
 	j.watcher.stop()
 	j.closes.stop()
-	j.results.stop()
+	j.results.close()
 	j.space.releaseReserve()
 	if j.ended != nil {
 		j.ended.Close()

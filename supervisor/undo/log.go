@@ -55,11 +55,12 @@ type logFile struct {
 	start  int64 // of the first record
 	end    int64 // of the last record that this process knows
 	latest stamp
+	holds  int    // of the lock
 	buffer []byte // the last record appended
 
 	isSupervisors bool
-	backlog       []byte // records that the disk had no room for
-	behind        bool   // the header says so
+	backlog       []byte // records that wait for others, or that the disk had no room for
+	behind        bool   // the header says that there was no room
 }
 
 // createLog makes the file appear with its whole header, so that a shorter one is known to be damaged.
@@ -129,8 +130,12 @@ func (l *logFile) writeHeader(closed bool) error {
 	return err
 }
 
-// lock waits for the journal, and reports whether someone else has added to it.
+// lock waits for the journal, and reports whether someone else has added to it. Calls nest, and each
+// needs an unlock, also after a failure.
 func (l *logFile) lock() (grown bool, err error) {
+	if l.holds++; l.holds > 1 {
+		return false, nil
+	}
 	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
 		err = unix.Flock(l.fd, unix.LOCK_EX)
 	}
@@ -141,7 +146,11 @@ func (l *logFile) lock() (grown bool, err error) {
 	return size > l.end, err
 }
 
-func (l *logFile) unlock() { _ = unix.Flock(l.fd, unix.LOCK_UN) } // fails only on a closed descriptor
+func (l *logFile) unlock() {
+	if l.holds--; l.holds == 0 {
+		_ = unix.Flock(l.fd, unix.LOCK_UN) // fails only on a closed descriptor
+	}
+}
 
 // next returns the stamp for a new record.
 func (l *logFile) next() stamp {
@@ -149,9 +158,12 @@ func (l *logFile) next() stamp {
 	return l.latest
 }
 
+// takes reports whether the journal's format has a record's kind.
+func (l *logFile) takes(r *record) bool { return l.format > 1 || r.kind <= kindAdopt }
+
 // append hands the record to the kernel, which keeps it if this process is killed.
 func (l *logFile) append(r *record) error {
-	if l.format == 1 && r.kind > kindAdopt {
+	if !l.takes(r) {
 		return nil
 	}
 	if err := l.writeBacklog(); err != nil {
@@ -172,13 +184,17 @@ func (l *logFile) write(records []byte) error {
 }
 
 func (l *logFile) writeBacklog() error {
-	if !l.behind {
+	if len(l.backlog) == 0 {
 		return nil
 	}
-	if err := l.write(l.backlog); err != nil {
+	err := l.write(l.backlog)
+	if killPoint(); err != nil {
 		return err
 	}
-	l.backlog, l.behind = nil, false
+	if l.backlog = l.backlog[:0]; !l.behind {
+		return nil
+	}
+	l.behind = false
 	return l.writeHeader(false)
 }
 

@@ -1,14 +1,12 @@
 package undo
 
 import (
-	"errors"
 	"os"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"ack-run/policy"
-	"ack-run/sandbox/linux"
 	"ack-run/supervisor/gate"
 )
 
@@ -19,11 +17,8 @@ import (
 // While a file is pending, the watcher tells the run's writes from those of other processes. A file
 // that cannot be watched is polled until it has no writer at all, and its closes are counted.
 const (
-	minPollInterval = 10 * time.Millisecond
-	maxPollInterval = time.Second
-	quietTime       = 5 * time.Second       // without a change, after which a file whose writers are unknown counts as closed
-	longestTick     = 10 * time.Millisecond // of the clock that dates files
-	maxPending      = 4096
+	longestTick = 10 * time.Millisecond // of the clock that dates files
+	maxPending  = 4096
 )
 
 // pendingFile is a file that the run may still be changing.
@@ -68,6 +63,11 @@ func (f *pendingFile) covers(step policy.Step) bool {
 
 // isClosed reports whether the run is known to have no descriptor that can write to the file.
 func (f *pendingFile) isClosed() bool { return f == nil || f.handle != "" && f.opens == 0 }
+
+// hasNewContent reports whether the file's result is worth a copy.
+func (f *pendingFile) hasNewContent() bool {
+	return (f.hasWrite || f.made || !f.closed.IsZero()) && f.interval.database == nil
+}
 
 // opensToWrite reports whether a change that was made gives the run a descriptor that can write.
 func opensToWrite(c *gate.Change) bool {
@@ -146,130 +146,6 @@ func (j *Journal) noteAlive() {
 		j.lastAlive = now
 		_ = j.storage.note(record{kind: kindAlive}) // without it, undo is only more cautious
 	}
-}
-
-func (j *Journal) pollSoon(file *pendingFile) {
-	file.due = time.Now().Add(minPollInterval)
-	j.wakeAt(file.due)
-}
-
-func (j *Journal) wakeAt(due time.Time) {
-	switch {
-	case j.pollTimer == nil:
-		j.pollTimer = time.AfterFunc(time.Until(due), func() { j.inBackground(j.pollPending) })
-	case j.pollDue.IsZero() || due.Before(j.pollDue):
-		j.pollTimer.Reset(time.Until(due))
-	default:
-		return
-	}
-	j.pollDue = due
-}
-
-func (j *Journal) pollPending() {
-	j.readEvents()
-	j.pollDue = time.Time{}
-	now := time.Now()
-	var next time.Time
-	for id, file := range j.pending {
-		if file.due.IsZero() {
-			continue
-		}
-		if !file.due.After(now.Add(minPollInterval)) {
-			if j.recordResult(id, file, false) {
-				continue
-			}
-			if file.due = now.Add(minPollInterval); !file.isClosed() || isClosedOff(file.path) {
-				file.due = now.Add(min(max(now.Sub(file.since)/4, minPollInterval), maxPollInterval))
-			}
-			if file.handle == "" {
-				j.noteAlive()
-			}
-		}
-		if next.IsZero() || file.due.Before(next) {
-			next = file.due
-		}
-	}
-	if !next.IsZero() {
-		j.wakeAt(next)
-	}
-}
-
-// recordResult records how the run left a file, and reports false if it has not left it yet.
-func (j *Journal) recordResult(id inode, file *pendingFile, final bool) bool {
-	canWait := !final && len(j.pending) <= maxPending
-	closed, busy, open := file.isClosed(), false, noWriters
-	var left state
-	fd, err := file.reopen(id)
-	switch {
-	case err == nil:
-		open = writersOf(fd)
-		left, _ = stateOfFd(fd) // after the last write; it has just worked
-		busy = file.isBusy(left, open, closed)
-		endLease(fd)
-	case file.path == "" && canWait && !closed:
-		return false
-	case file.path == "":
-		left, _ = stateOfFd(int(file.held.Fd())) // cannot fail on an open descriptor
-	case canWait && isClosedOff(file.path):
-		return false
-	default:
-		if left, err = j.storage.lookAt(file.path); err != nil || left.inode != id { // it was replaced or removed from outside
-			left = state{inode: id}
-		}
-	}
-	j.readEvents() // those of every write that the look has seen
-	if file.lastSeen = left; busy && canWait {
-		unix.Close(fd)
-		return false
-	}
-	if !closed && !j.closed && (busy || !left.exists()) { // the run can still write to it
-		file.interval.markWritten()
-	}
-	if last, known := j.saves.Peek(id); known {
-		last.mtime, last.size = left.mtime, left.size
-		j.saves.Add(id, last)
-	}
-	result := record{kind: kindResult, step: file.interval.step, path: file.path, at: left}
-	if file.hasAlter && !file.made && left.exists() && file.path != "" {
-		result.at.attrs = j.storage.attributesAt(file.path)
-	}
-	j.removePending(id, left, open)
-	j.storage.noteInTime(result)
-	if fd >= 0 && file.handle != "" { // only now, so that a kill leaves it with a result or with its events
-		j.watcher.remove(fd, "")
-	}
-	j.keepResult(&result, file, fd)
-	return true
-}
-
-// reopen opens a pending regular file for reading. On failure it returns -1.
-func (f *pendingFile) reopen(id inode) (fd int, err error) {
-	switch {
-	case !f.regular:
-		return -1, unix.EINVAL
-	case f.path == "":
-		return unix.Open(linux.FdPath(int(f.held.Fd())), unix.O_RDONLY|plainOpen, 0)
-	}
-	fd, _, err = openExactly(f.path, id)
-	return fd, err
-}
-
-// isBusy reports whether a file's result must wait. closed says that the run had closed it before the look.
-func (f *pendingFile) isBusy(left state, open writers, closed bool) bool {
-	if closed { // an outside write that is under way shows in the file's time before its event comes
-		// The kernel also counts the run's descriptor for a moment after reporting its close.
-		mayBeClosing := open == someWriters && f.interval.database == nil && time.Since(f.closed) < maxPollInterval
-		return open != noWriters && !f.outsideWrote && (left != f.lastSeen || mayBeClosing)
-	}
-	recent := min(time.Since(f.touched), time.Since(time.Unix(0, left.mtime)).Abs()) < quietTime
-	return open == someWriters || open == unknownWriters && recent
-}
-
-// isClosedOff reports whether a folder's mode bars the way to a path. A look would lift that for a
-// moment, which the run could notice, and would tell nothing of writers.
-func isClosedOff(hostPath string) bool {
-	var stat unix.Stat_t
-	return errors.Is(unix.Lstat(hostPath, &stat), unix.EACCES)
 }
 
 func (j *Journal) removePending(id inode, left state, open writers) {

@@ -38,6 +38,7 @@ func (j *Journal) Rescue(sweep Sweep, roots []string) (Rescued, error) {
 		return Rescued{}, err
 	}
 	defer j.storage.log.unlock()
+	j.outdateLooks()
 	j.space.releaseReserve()
 	j.readEvents()
 	found, err := assessSweep(j.storage, sweep, j.config.GitDirs)

@@ -140,23 +140,25 @@ func (job *resultJob) read(entry []byte) []byte {
 
 // resultQueue hands the run's files to a goroutine, which does all the work and never holds the gate up.
 type resultQueue struct {
+	mu      sync.Mutex
+	closed  bool
 	jobs    chan *resultJob // nil until the first file
 	waiting sync.WaitGroup
 }
 
-// keepResult is for a result record that has just been written. It takes over the descriptor from the last look at
-// the file, which still finds it after a rename.
-func (j *Journal) keepResult(result *record, file *pendingFile, fd int) {
-	job := &resultJob{j.storage.log.latest, result.step, result.path, result.at, file.made && !file.replaces, fd}
+// keepResult is for a result record that has just been written. It takes over the job's descriptor.
+func (j *Journal) keepResult(job *resultJob) {
 	q := &j.results
-	if !file.hasWrite && !file.made && file.closed.IsZero() || file.interval.database != nil || len(q.jobs) == maxQueuedResults {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	switch {
+	case q.closed, len(q.jobs) == maxQueuedResults:
 		job.close()
 		return
-	}
-	if q.jobs == nil {
+	case q.jobs == nil:
 		q.jobs = make(chan *resultJob, maxQueuedResults)
 		go j.copyResults(q.jobs)
-	} else if len(q.jobs) >= maxOpenResults {
+	case len(q.jobs) >= maxOpenResults:
 		job.close()
 	}
 	q.waiting.Add(1)
@@ -175,12 +177,14 @@ func (j *Journal) copyResults(jobs <-chan *resultJob) {
 	}
 }
 
-// stop waits for the queued files.
-func (q *resultQueue) stop() {
-	if q.waiting.Wait(); q.jobs != nil {
+// close waits for the queued files.
+func (q *resultQueue) close() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.waiting.Wait(); q.jobs != nil && !q.closed {
 		close(q.jobs)
-		q.jobs = nil
 	}
+	q.closed = true
 }
 
 // resultReader finds the entries, which may still be added to.

@@ -298,6 +298,7 @@ func (r *rig) wantLeft(got, want map[string]Obstacle) {
 func (r *rig) walk(each func(name string, info fs.FileInfo), reclose bool) {
 	r.journal.mu.Lock() // or a result could see an opened mode
 	defer r.journal.mu.Unlock()
+	r.journal.outdateLooks()
 	var descend func(name string)
 	descend = func(name string) {
 		info, err := os.Lstat(r.path(name))

@@ -69,7 +69,7 @@ type place struct {
 // look never follows a symlink.
 func (p place) look() (state, error) {
 	var stat unix.Stat_t
-	if err := unix.Fstatat(p.dir, p.name, &stat, unix.AT_SYMLINK_NOFOLLOW); errors.Is(err, unix.ENOENT) {
+	if err := unix.Fstatat(p.dir, p.name, &stat, unix.AT_SYMLINK_NOFOLLOW|unix.AT_EMPTY_PATH); errors.Is(err, unix.ENOENT) {
 		return state{}, nil
 	} else if err != nil {
 		return state{}, err

@@ -133,11 +133,20 @@ func (s *storage) note(r record) error {
 // noteInTime is note for a record that must not be missing between others. On a full disk it waits in
 // memory, and no other record is written before it. Meanwhile the header says that the journal is behind.
 func (s *storage) noteInTime(r record) {
-	if s.note(r) == nil {
-		return
+	s.queue(&r)
+	s.writeQueued()
+}
+
+// queue is the first half of noteInTime, so that several records can share the second.
+func (s *storage) queue(r *record) {
+	if r.stamp = s.log.next(); s.log.takes(r) {
+		s.log.buffer = r.encode(s.log.buffer, s.log.format)
+		s.log.backlog = append(s.log.backlog, s.log.buffer...)
 	}
-	r.stamp = s.log.latest
-	if s.log.backlog = append(s.log.backlog, r.encode(nil, s.log.format)...); !s.log.behind {
+}
+
+func (s *storage) writeQueued() {
+	if s.log.writeBacklog() != nil && !s.log.behind {
 		s.log.behind = true
 		_ = s.log.writeHeader(false) // it needs no room, except on a copy-on-write file system
 	}

@@ -82,19 +82,27 @@ func (w *watcher) stop() {
 
 // add fails for another user's file that may not be read, and on a file system without file handles.
 func (w *watcher) add(at place) (fileHandle, error) {
+	handle, err := w.mark(at.dir, at.name)
+	if errors.Is(err, unix.EACCES) {
+		err = at.withRights(unix.S_IRUSR, func(string) (err error) {
+			handle, err = w.mark(at.dir, at.name)
+			return err
+		})
+	}
+	return handle, err
+}
+
+// mark takes the name "" for the descriptor itself.
+func (w *watcher) mark(dir int, name string) (fileHandle, error) {
 	if w == nil {
 		return "", errors.ErrUnsupported
 	}
-	handle, err := handleOf(at.dir, at.name)
+	handle, err := handleOf(dir, name)
 	if err != nil {
 		return "", err
 	}
 	// An evictable mark does not keep a file in memory if it is never removed.
-	const add = unix.FAN_MARK_ADD | unix.FAN_MARK_EVICTABLE
-	if err = unix.FanotifyMark(w.group, add|unix.FAN_MARK_DONT_FOLLOW, watchedEvents, at.dir, at.name); errors.Is(err, unix.EACCES) {
-		err = at.withRights(unix.S_IRUSR, func(file string) error { return unix.FanotifyMark(w.group, add, watchedEvents, unix.AT_FDCWD, file) })
-	}
-	if err != nil {
+	if err := unix.FanotifyMark(w.group, unix.FAN_MARK_ADD|unix.FAN_MARK_EVICTABLE|unix.FAN_MARK_DONT_FOLLOW, watchedEvents, dir, name); err != nil {
 		return "", err
 	}
 	return handle, nil
@@ -102,9 +110,9 @@ func (w *watcher) add(at place) (fileHandle, error) {
 
 func handleOf(dir int, name string) (fileHandle, error) {
 	const forEventsOnly = 0x200 // AT_HANDLE_FID, from Linux 6.5, for a file system that cannot open by handle
-	handle, _, err := unix.NameToHandleAt(dir, name, 0)
+	handle, _, err := unix.NameToHandleAt(dir, name, unix.AT_EMPTY_PATH)
 	if errors.Is(err, unix.EOPNOTSUPP) {
-		handle, _, err = unix.NameToHandleAt(dir, name, forEventsOnly)
+		handle, _, err = unix.NameToHandleAt(dir, name, unix.AT_EMPTY_PATH|forEventsOnly)
 	}
 	if err != nil {
 		return "", err
