@@ -76,6 +76,7 @@ struct path {
 } KERNEL;
 
 struct fs_struct {
+	int umask;
 	struct path root;
 	struct path pwd;
 } KERNEL;
@@ -91,7 +92,13 @@ typedef struct {
 
 enum pid_type { PIDTYPE_PID, PIDTYPE_TGID, PIDTYPE_PGID };
 
+struct rlimit {
+	unsigned long rlim_cur;
+	unsigned long rlim_max;
+} KERNEL;
+
 struct signal_struct {
+	struct rlimit rlim[16];
 	atomic_t live;
 	int group_exit_code;
 	unsigned int flags;
@@ -111,7 +118,25 @@ struct css_set {
 	struct cgroup *dfl_cgrp;
 } KERNEL;
 
+typedef struct {
+	unsigned int val;
+} KERNEL kuid_t;
+
+struct cred {
+	kuid_t uid;
+} KERNEL;
+
+struct fdtable {
+	unsigned int max_fds;
+} KERNEL;
+
+struct files_struct {
+	struct fdtable *fdt;
+} KERNEL;
+
 struct task_struct {
+	const struct cred *real_cred;
+	struct files_struct *files;
 	struct css_set *cgroups;
 	int exit_code;
 	struct mm_struct *mm;

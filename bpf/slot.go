@@ -31,6 +31,7 @@ type Traced struct {
 // are as many as there have ever been concurrent runs.
 type Slot struct {
 	Ring, Verdicts *ebpf.Map
+	ReadCreator    int // the program
 
 	object *pinned
 	runs   *ebpf.Map
@@ -46,6 +47,9 @@ func ClaimSlot(traced Traced) (_ *Slot, err error) {
 		return nil, err
 	}
 	if s.runs, err = s.object.openMap(traceMapRuns); err != nil {
+		return nil, err
+	}
+	if s.ReadCreator, err = openPinned(s.object.path(traceProgReadCreator)); err != nil {
 		return nil, err
 	}
 	if err := s.lockFree(); err != nil {
@@ -73,6 +77,9 @@ func ClaimSlot(traced Traced) (_ *Slot, err error) {
 // waits for an RCU grace period.
 func attachForGood(loaded *ebpf.Collection, dir string) error {
 	for _, name := range slices.Sorted(maps.Keys(loaded.Programs)) { // each before its second copy; see trace.bpf.c
+		if name == traceProgReadCreator {
+			continue
+		}
 		attached, err := link.AttachTracing(link.TracingOptions{Program: loaded.Programs[name]})
 		if err != nil {
 			return fmt.Errorf("attach %s: %w", name, err)

@@ -9,6 +9,7 @@
  * and stay with root. */
 
 #include "kernel.h"
+#include "creator.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 

@@ -13,6 +13,14 @@ import (
 	"github.com/cilium/ebpf"
 )
 
+type traceCreator uint32
+
+const (
+	traceCreatorCREATOR_UMASK    traceCreator = 511
+	traceCreatorCREATOR_KNOWN    traceCreator = 512
+	traceCreatorCREATOR_HAS_ROOM traceCreator = 1024
+)
+
 type traceExecEvent struct {
 	_         structs.HostLayout
 	Header    traceHeader
@@ -108,12 +116,14 @@ const (
 	traceMapScratches       = "scratches"
 	traceMapTaken           = "taken"
 	traceMapVerdicts        = "verdicts"
+	traceProgReadCreator    = "read_creator"
 	traceProgTraceExec      = "trace_exec"
 	traceProgTraceExecSpare = "trace_exec_spare"
 	traceProgTraceExit      = "trace_exit"
 	traceProgTraceExitSpare = "trace_exit_spare"
 	traceProgTraceFork      = "trace_fork"
 	traceProgTraceForkSpare = "trace_fork_spare"
+	traceVarUnusedCreator   = "unused_creator"
 	traceVarUnusedEvent     = "unused_event"
 	traceVarUnusedKey       = "unused_key"
 	traceVarUnusedLimit     = "unused_limit"
@@ -162,6 +172,7 @@ type traceSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type traceProgramSpecs struct {
+	ReadCreator    *ebpf.ProgramSpec `ebpf:"read_creator"`
 	TraceExec      *ebpf.ProgramSpec `ebpf:"trace_exec"`
 	TraceExecSpare *ebpf.ProgramSpec `ebpf:"trace_exec_spare"`
 	TraceExit      *ebpf.ProgramSpec `ebpf:"trace_exit"`
@@ -185,6 +196,7 @@ type traceMapSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type traceVariableSpecs struct {
+	UnusedCreator *ebpf.VariableSpec `ebpf:"unused_creator"`
 	UnusedEvent   *ebpf.VariableSpec `ebpf:"unused_event"`
 	UnusedKey     *ebpf.VariableSpec `ebpf:"unused_key"`
 	UnusedLimit   *ebpf.VariableSpec `ebpf:"unused_limit"`
@@ -232,6 +244,7 @@ func (m *traceMaps) Close() error {
 //
 // It can be passed to loadTraceObjects or ebpf.CollectionSpec.LoadAndAssign.
 type traceVariables struct {
+	UnusedCreator *ebpf.Variable `ebpf:"unused_creator"`
 	UnusedEvent   *ebpf.Variable `ebpf:"unused_event"`
 	UnusedKey     *ebpf.Variable `ebpf:"unused_key"`
 	UnusedLimit   *ebpf.Variable `ebpf:"unused_limit"`
@@ -242,6 +255,7 @@ type traceVariables struct {
 //
 // It can be passed to loadTraceObjects or ebpf.CollectionSpec.LoadAndAssign.
 type tracePrograms struct {
+	ReadCreator    *ebpf.Program `ebpf:"read_creator"`
 	TraceExec      *ebpf.Program `ebpf:"trace_exec"`
 	TraceExecSpare *ebpf.Program `ebpf:"trace_exec_spare"`
 	TraceExit      *ebpf.Program `ebpf:"trace_exit"`
@@ -252,6 +266,7 @@ type tracePrograms struct {
 
 func (p *tracePrograms) Close() error {
 	return _TraceClose(
+		p.ReadCreator,
 		p.TraceExec,
 		p.TraceExecSpare,
 		p.TraceExit,

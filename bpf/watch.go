@@ -17,7 +17,7 @@ import (
 const Quiet = time.Duration(traceLimitLIMIT_QUIET_MILLIS) * time.Millisecond
 
 // Watch is the supervisor's side of a Slot: the stream of one cgroup's task events. It needs no
-// privilege. Only Serve and Expect may overlap other calls.
+// privilege. Only Serve, Expect and ReadCreator may overlap other calls.
 type Watch struct {
 	cgroup   uint64
 	key      hashKey
@@ -26,11 +26,13 @@ type Watch struct {
 	reader   *ringbuf.Reader
 	record   ringbuf.Record
 	wakeUps  *os.File
+
+	readCreator int
 }
 
-// OpenWatch takes over the descriptors of a Slot's maps. cgroup is the id of the traced cgroup.
-func OpenWatch(cgroup uint64, ring, verdicts int) (_ *Watch, err error) {
-	w := &Watch{cgroup: cgroup, key: newHashKey()}
+// OpenWatch takes over the descriptors of a Slot. cgroup is the id of the traced cgroup.
+func OpenWatch(cgroup uint64, ring, verdicts, readCreator int) (_ *Watch, err error) {
+	w := &Watch{cgroup: cgroup, key: newHashKey(), readCreator: readCreator}
 	if w.ring, err = ebpf.NewMapFromFD(ring); err != nil {
 		return nil, err
 	}
@@ -102,5 +104,5 @@ func (w *Watch) Expect(pid int, filename string, argv []string) error {
 
 // Close releases the descriptors.
 func (w *Watch) Close() error {
-	return errors.Join(w.wakeUps.Close(), w.reader.Close(), w.ring.Close(), w.verdicts.Close())
+	return errors.Join(w.wakeUps.Close(), w.reader.Close(), w.ring.Close(), w.verdicts.Close(), unix.Close(w.readCreator))
 }

@@ -149,7 +149,7 @@ func (s *Sandbox) Trace(maxTasks int, spareHarness bool) (*bpf.Watch, error) {
 	if err != nil {
 		return nil, err
 	}
-	return bpf.OpenWatch(group.ID, fds[0], fds[1])
+	return bpf.OpenWatch(group.ID, fds[0], fds[1], fds[2])
 }
 
 // Lost counts the events that found the ring buffer full. It is 0 once the monitor is gone.

@@ -216,7 +216,7 @@ func (r *run) launch() error {
 	return r.box.Launch(r.plan.Command, r.caller, func() {
 		defer r.gateStart.Done()
 		r.gate = gate.Start(gate.Config{
-			Listener: listener, Root: r.box.Twin(), MountPoints: r.mountPoints, Inspector: r.box,
+			Listener: listener, Root: r.box.Twin(), MountPoints: r.mountPoints, Inspector: r.box, ReadCreator: r.tracer.ReadCreator,
 			Change: r.changeChain(), Exec: r.judgeExec, Socket: r.admitSocket, Mapped: r.safety.journal.NoteMapping,
 		}, r.abort)
 	})

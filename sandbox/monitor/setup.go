@@ -62,7 +62,7 @@ func (m *monitor) trace(c *call, tracing *Tracing) error {
 	if err != nil {
 		return err
 	}
-	return c.reply(&wire.None{}, m.slot.Ring.FD(), m.slot.Verdicts.FD())
+	return c.reply(&wire.None{}, m.slot.Ring.FD(), m.slot.Verdicts.FD(), m.slot.ReadCreator)
 }
 
 func (m *monitor) countLost(c *call, _ *wire.None) error {

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"ack-run/bpf"
 	"ack-run/policy"
 	"ack-run/sandbox/linux"
 	"ack-run/sandbox/seccomp"
@@ -21,6 +22,8 @@ type Config struct {
 	Root        int      // the root of the run's mounts
 	MountPoints []string // all of the run's
 	Inspector   Inspector
+	// ReadCreator is a quick way to what /proc says of a thread, and may fail.
+	ReadCreator func(tid int) (bpf.Creator, bool)
 
 	Change Handler
 	// Exec judges a program that exists. The refusal is also written to the caller's stderr.
@@ -37,6 +40,7 @@ type Gate struct {
 	root        int
 	mounted     atomic.Pointer[map[string]bool]
 	inspector   Inspector
+	readCreator func(tid int) (bpf.Creator, bool)
 	handle      Handler
 	judgeExec   func(Exec) *policy.Refusal
 	admitSocket func(tid int, socket Entry) bool
@@ -67,7 +71,8 @@ type Gate struct {
 func Start(config Config, failed func(error)) *Gate {
 	g := &Gate{
 		listener: seccomp.Listener(config.Listener), root: config.Root,
-		inspector: config.Inspector, handle: config.Change, judgeExec: config.Exec, admitSocket: config.Socket, mapped: config.Mapped, seed: maphash.MakeSeed(),
+		inspector: config.Inspector, readCreator: config.ReadCreator,
+		handle: config.Change, judgeExec: config.Exec, admitSocket: config.Socket, mapped: config.Mapped, seed: maphash.MakeSeed(),
 	}
 	g.setMountPoints(config.MountPoints)
 	g.restarts = restart.New(g.isNeverInterrupted)

@@ -12,17 +12,23 @@ import (
 // applyCallersSettings applies the caller's umask and resource limits to a change. The kernel would
 // use the gate's, since the gate makes the call.
 func applyCallersSettings(t *thread, c *Change) (err error) {
-	// Passing the descriptor in would fail too, but only after the file was made or emptied.
-	if (c.Op == policy.OpCreate || c.Op == policy.OpWrite && c.Flags&unix.O_TRUNC != 0) && isOutOfDescriptors(t) {
-		return unix.EMFILE
-	}
 	if c.Op == policy.OpTruncate && c.Size > c.At.Stat.Size && uint64(c.Size) > softLimit(t, unix.RLIMIT_FSIZE) {
 		if !c.isAbandoned() {
 			_ = unix.Tgkill(linux.ReadStatus(t.tid).Int("Tgid"), t.tid, unix.SIGXFSZ) // fails only if the caller was killed
 		}
 		return unix.EFBIG
 	}
-	if c.Op == policy.OpCreate || c.Op == policy.OpMkdir || c.Op == policy.OpMknod || c.opensTmpfile() {
+	makes := c.Op == policy.OpCreate || c.Op == policy.OpMkdir || c.Op == policy.OpMknod || c.opensTmpfile()
+	// Passing the descriptor in would fail too, but only after the file was made or emptied.
+	needsRoom := c.Op == policy.OpCreate || c.Op == policy.OpWrite && c.Flags&unix.O_TRUNC != 0
+	if !makes && !needsRoom {
+		return nil
+	}
+	creator, known := t.gate.readCreator(t.tid)
+	if needsRoom && !creator.HasRoom && isOutOfDescriptors(t) {
+		return unix.EMFILE
+	}
+	if c.Umask = creator.Umask; makes && !known {
 		c.Umask, err = t.umask()
 	}
 	return err

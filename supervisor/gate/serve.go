@@ -13,12 +13,13 @@ import (
 // serve answers a call that changes a file. It reports false if the call must wait.
 func (g *Gate) serve(t *thread, call *seccomp.Notification) bool {
 	d := decoder{thread: t, args: call.Args}
-	r := d.decode(call.Number)
+	t.request = d.decode(call.Number)
+	r := &t.request
 	r.Tid, r.Opened, r.listener, r.call = t.tid, -1, g.listener, call.ID
 	err, blocks := d.err, false
 	if err == nil {
 		blocks = r.Op != policy.OpWrite || r.Flags&unix.O_NONBLOCK == 0
-		err = g.change(t, &r)
+		err = g.change(t, r)
 	}
 	if err == nil && r.Opened >= 0 {
 		g.answerOpen(call.ID, &r.Change)

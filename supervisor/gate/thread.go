@@ -47,7 +47,8 @@ type thread struct {
 	memoryAtExec uint64
 	memoryAtCall uint64 // the last call for which memoryFd was checked
 
-	buffer [unix.PathMax]byte
+	buffer  [unix.PathMax]byte
+	request request // here, so that no call allocates one
 }
 
 func (t *thread) switchTo(call *seccomp.Notification) {

@@ -118,7 +118,7 @@ func (k *ownKernel) Trace(maxTasks int, spareHarness bool) (_ *bpf.Watch, err er
 		must(k.rig.t, err)
 		return copied
 	}
-	return bpf.OpenWatch(k.cgroup, duplicate(k.rig.slot.Ring.FD()), duplicate(k.rig.slot.Verdicts.FD()))
+	return bpf.OpenWatch(k.cgroup, duplicate(k.rig.slot.Ring.FD()), duplicate(k.rig.slot.Verdicts.FD()), duplicate(k.rig.slot.ReadCreator))
 }
 
 func (k *ownKernel) Lost() int { return k.rig.slot.Lost() }

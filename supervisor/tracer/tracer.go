@@ -70,8 +70,11 @@ type Process struct {
 
 // Tracer is safe for concurrent use.
 type Tracer struct {
-	config  Config
-	cgroup  cgroup
+	config Config
+	cgroup cgroup
+	// ReadCreator is that of the Watch, and takes no lock.
+	ReadCreator func(tid int) (bpf.Creator, bool)
+
 	served  chan struct{}
 	recheck *time.Timer // reads the events that the kernel sent without a wake-up
 	boot    time.Time   // when CLOCK_MONOTONIC was zero
@@ -93,6 +96,7 @@ func Start(config Config) (*Tracer, error) {
 	if t.watch, err = config.Kernel.Trace(cmp.Or(config.MaxTasks, defaultMaxTasks()), config.Adapted); err != nil {
 		return nil, fmt.Errorf("start the tracer: %w", err)
 	}
+	t.ReadCreator = t.watch.ReadCreator
 	t.recheck = time.AfterFunc(time.Hour, t.Flush)
 	go func(watch *bpf.Watch) {
 		defer close(t.served)

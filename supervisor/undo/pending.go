@@ -104,10 +104,10 @@ func (j *Journal) addPending(found state, r *record, c *gate.Change, w watch) {
 	file.touched = now
 	file.hasWrite = file.hasWrite || r.kind != kindAlter
 	file.hasAlter = file.hasAlter || r.kind != kindWrite
-	file.interval.add(r)
 	if !mayLeaveUnchanged(r, file) {
 		file.interval.markWritten()
 	}
+	file.interval.add(r)
 	file.countOpen(c)
 	if file.handle == "" && file.regular {
 		j.noteUnwatched(found.inode, file)
