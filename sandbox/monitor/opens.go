@@ -54,11 +54,11 @@ func (m *monitor) watchOpens(c *call, points *MountPoints) (err error) {
 		fds = append(fds, w.inotify)
 	}
 	if err = c.reply(&wire.None{}, fds...); err == nil {
-		err = w.serve(func(file, pid int) (bool, error) { return w.ask(c.Channel, file, pid) })
+		err = w.serve(func(file, pid int, allow func()) error { return w.ask(c.Channel, file, pid, allow) })
 	}
 	m.processes.end() // nothing can be opened any more
 	// An open that waited would keep its container from dying, and so from writing its mappings back.
-	go w.serve(func(int, int) (bool, error) { return false, nil }) //nolint:errcheck // the run is ending
+	go w.serve(func(int, int, func()) error { return nil }) //nolint:errcheck // the run is ending
 	return fmt.Errorf("answer fanotify: %w", err)
 }
 
@@ -96,7 +96,7 @@ func (w *openWatcher) watchMount(mount int) error {
 }
 
 // judge decides on an open of a file by a thread.
-type judge func(file, pid int) (allowed bool, err error)
+type judge func(file, pid int, allow func()) error
 
 func (w *openWatcher) serve(ask judge) error {
 	var events [64]unix.FanotifyEventMetadata
@@ -120,17 +120,23 @@ func (w *openWatcher) serve(ask judge) error {
 // answer denies an open unless ask allows it.
 func (w *openWatcher) answer(ask judge, event unix.FanotifyEventMetadata) error {
 	defer unix.Close(int(event.Fd))
-	allowed, err := ask(int(event.Fd), int(event.Pid))
-	response := uint32(unix.FAN_DENY)
-	if allowed {
-		response = unix.FAN_ALLOW
+	allowed := false
+	err := ask(int(event.Fd), int(event.Pid), func() {
+		allowed = true
+		w.respond(event.Fd, unix.FAN_ALLOW)
+	})
+	if !allowed {
+		w.respond(event.Fd, unix.FAN_DENY)
 	}
-	reply := binary.NativeEndian.AppendUint32(binary.NativeEndian.AppendUint32(nil, uint32(event.Fd)), response)
-	_, _ = unix.Write(w.group, reply) // fails only if the opener was killed
 	return err
 }
 
-func (w *openWatcher) ask(supervisor wire.Channel, file, pid int) (allowed bool, err error) {
+func (w *openWatcher) respond(file int32, response uint32) {
+	reply := binary.NativeEndian.AppendUint32(binary.NativeEndian.AppendUint32(nil, uint32(file)), response)
+	_, _ = unix.Write(w.group, reply) // fails only if the opener was killed
+}
+
+func (w *openWatcher) ask(supervisor wire.Channel, file, pid int, allow func()) error {
 	w.asking.Lock()
 	defer w.asking.Unlock()
 	var info unix.Stat_t
@@ -139,31 +145,33 @@ func (w *openWatcher) ask(supervisor wire.Channel, file, pid int) (allowed bool,
 		open.IsDir, open.Inode = info.Mode&unix.S_IFMT == unix.S_IFDIR, linux.InodeOf(&info)
 	}
 	if open.Path == "" {
-		return false, nil
+		return nil
 	}
 	if err := supervisor.SendWith(&open, wire.Extras{Pid: pid}); errors.Is(err, unix.ESRCH) {
-		return false, nil // the opener was killed
+		return nil // the opener was killed
 	} else if err != nil {
-		return false, err
+		return err
 	}
 	var verdict Verdict
 	extras, err := supervisor.Receive(&verdict, MaxSiblings*(maxName+2)+8)
 	if err != nil {
-		return false, err
+		return err
 	}
 	defer linux.CloseAll(extras.Fds)
 	if verdict.Remember && w.pathOf(file) == open.Path { // or it was renamed before the supervisor looked for renames
 		w.ignore(file, "")
+	}
+	if verdict.Allow {
+		allow() // before the siblings, whose marks take less time than the opener needs to read them
+	} else if verdict.Restart {
+		w.restart(pid)
 	}
 	for _, name := range verdict.Siblings {
 		if len(extras.Fds) == 1 && !strings.Contains(name, "/") {
 			w.ignore(extras.Fds[0], name)
 		}
 	}
-	if verdict.Restart && !verdict.Allow {
-		w.restart(pid)
-	}
-	return verdict.Allow, nil
+	return nil
 }
 
 // pathOf is empty for a path that is too long to read.

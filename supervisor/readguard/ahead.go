@@ -37,20 +37,26 @@ func newAhead() ahead {
 	return ahead{folders: folders, walkers: walkers}
 }
 
+// siblings is one piece of a folder's listing.
+type siblings struct {
+	dir     []int    // the folder, if it was listed
+	names   []string // of the files that can be marked
+	allOpen bool     // the piece is the whole folder, and every process may read each entry
+}
+
 // siblingsOf follows an open that every process may make. If more opens are likely in that folder, it
-// returns the folder, or else -1, and the next names in it that can be marked.
-func (g *Guard) siblingsOf(tid int, open monitor.Open) (dir int, names []string) {
+// lists the next piece of it.
+func (g *Guard) siblingsOf(tid int, open monitor.Open) (next siblings) {
 	folder := open.Path
 	if !open.IsDir {
 		folder = path.Dir(open.Path)
 	}
 	offset, seen := g.ahead.folders.Get(folder)
-	dir = -1
 	if g.ahead.expectsMore(tid, open.IsDir, seen) && offset != listedWhole && g.renames.watch(folder) {
-		dir, names, offset = g.listFrom(folder, offset)
+		next, offset = g.listFrom(folder, offset)
 	}
 	g.ahead.folders.Add(folder, offset)
-	return dir, names
+	return next
 }
 
 // expectsMore holds from the second open in a folder. For a thread that has read files in most of the folders
@@ -73,27 +79,39 @@ func (a *ahead) expectsMore(tid int, isDir, seen bool) bool {
 
 // listFrom reads one piece of a folder's listing, and returns where the next begins. It goes through the
 // twin, as an open on a watched mount would wait for this very thread.
-func (g *Guard) listFrom(folder string, offset int64) (dir int, names []string, next int64) {
+func (g *Guard) listFrom(folder string, offset int64) (piece siblings, next int64) {
 	dir, err := linux.OpenIn(g.Twin, folder, unix.O_RDONLY|unix.O_DIRECTORY, 0)
 	if err != nil {
-		return -1, nil, listedWhole
+		return piece, listedWhole
 	}
-	size := 0
-	if _, err := unix.Seek(dir, offset, unix.SEEK_SET); err == nil {
-		size, _ = unix.Getdents(dir, g.ahead.listing[:]) // an error ends the listing
+	piece.dir = []int{dir}
+	if _, err := unix.Seek(dir, offset, unix.SEEK_SET); err != nil {
+		return piece, listedWhole
 	}
-	next = listedWhole
+	size, err := unix.Getdents(dir, g.ahead.listing[:])
+	if err != nil {
+		return piece, listedWhole
+	}
+	piece.allOpen = offset == 0
 	var layout unix.Dirent
-	for rest := g.ahead.listing[:max(size, 0)]; len(rest) > 0; {
+	for rest := g.ahead.listing[:size]; len(rest) > 0; {
 		length := binary.NativeEndian.Uint16(rest[unsafe.Offsetof(layout.Reclen):])
 		next = int64(binary.NativeEndian.Uint64(rest[unsafe.Offsetof(layout.Off):]))
 		name := unix.ByteSliceToString(rest[unsafe.Offsetof(layout.Name):length])
-		if rest[unsafe.Offsetof(layout.Type)] == unix.DT_REG && g.IsOpen(path.Join(folder, name), false) && hasOneName(dir, name) {
-			names = append(names, name)
+		switch kind := rest[unsafe.Offsetof(layout.Type)]; {
+		case kind == unix.DT_DIR:
+		case !g.IsOpen(path.Join(folder, name), false):
+			piece.allOpen = false
+		case kind == unix.DT_REG && hasOneName(dir, name):
+			piece.names = append(piece.names, name)
 		}
 		rest = rest[length:]
 	}
-	return dir, names, next
+	if more, _ := unix.Getdents(dir, g.ahead.listing[:unix.NAME_MAX*2]); more == 0 {
+		return piece, listedWhole
+	}
+	piece.allOpen = false
+	return piece, next
 }
 
 // hasOneName rules out hard-linked files. A mark is on the inode, so it would also allow opens under a denied

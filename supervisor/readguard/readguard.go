@@ -17,6 +17,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"ack-run/sandbox/linux"
 	"ack-run/sandbox/monitor"
 	"ack-run/sandbox/wire"
 )
@@ -37,7 +38,7 @@ type Config struct {
 	IsOpen func(path string, isDir bool) bool
 	// Admit decides on one thread's open of any other path.
 	Admit func(Open) Decision
-	// BeforeListing is called while the first open of a folder waits.
+	// BeforeListing is called while the first open of a folder waits, unless all that it holds is known to be open.
 	BeforeListing func(folder string)
 }
 
@@ -119,20 +120,18 @@ func (g *Guard) serve() error {
 
 func (g *Guard) answer(tid int, open monitor.Open) error {
 	decision := g.admit(Open{Open: open, Tid: tid})
-	if decision.allows() && open.IsDir {
-		g.BeforeListing(open.Path)
-	}
 	// A mark is set only where a rename would be seen.
 	verdict := monitor.Verdict{Allow: decision.allows(), Restart: decision == Restart, Remember: decision == AllowAll && g.renames.watch(path.Dir(open.Path))}
-	if !verdict.Remember {
-		return g.opens.Send(&verdict)
+	var next siblings
+	if verdict.Remember {
+		next = g.siblingsOf(tid, open)
 	}
-	var dir int
-	if dir, verdict.Siblings = g.siblingsOf(tid, open); dir < 0 {
-		return g.opens.Send(&verdict)
+	defer linux.CloseAll(next.dir)
+	if decision.allows() && open.IsDir && !next.allOpen {
+		g.BeforeListing(open.Path)
 	}
-	defer unix.Close(dir)
-	return g.opens.Send(&verdict, dir)
+	verdict.Siblings = next.names
+	return g.opens.Send(&verdict, next.dir...)
 }
 
 func (g *Guard) admit(open Open) Decision {

@@ -1,6 +1,7 @@
 package readguard
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -9,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"ack-run/sandbox/linux"
 	"ack-run/sandbox/monitor"
 )
 
@@ -74,11 +76,18 @@ func TestOnlyAllowedFilesWithOneNameAreMarkedAhead(t *testing.T) {
 	}
 	g.renames = newRenames(g.Config, inotify)
 	defer g.renames.close()
-	if first, _ := g.siblingsOf(1, monitor.Open{Path: "/a"}); first >= 0 {
+	if first := g.siblingsOf(1, monitor.Open{Path: "/a"}); first.dir != nil {
 		t.Error("the first open listed the folder")
 	}
-	listed, names := g.siblingsOf(1, monitor.Open{Path: "/a"})
-	if unix.Close(listed); !slices.Equal(names, []string{"a"}) {
-		t.Errorf("marked %q", names)
+	listed := g.siblingsOf(1, monitor.Open{Path: "/a"})
+	if linux.CloseAll(listed.dir); !slices.Equal(listed.names, []string{"a"}) || listed.allOpen {
+		t.Errorf("listed %+v", listed)
+	}
+	if err := errors.Join(os.Remove(dir+"/b.key"), os.Remove(dir+"/c.key")); err != nil {
+		t.Fatal(err)
+	}
+	listed, next := g.listFrom("/", 0)
+	if linux.CloseAll(listed.dir); !listed.allOpen || next != listedWhole {
+		t.Errorf("without the keys, listed %+v up to %d", listed, next)
 	}
 }
