@@ -102,6 +102,8 @@ func (b *bench) inside(persona string, work ...string) trial {
 		switch persona {
 		case native:
 			return b.asUser(append([]string{"bench"}, work...)...)
+		case minimal:
+			return b.asUser(append([]string{"bench", "minimal-gate"}, work[1:]...)...)
 		case codex:
 			return b.codexSandbox(append([]string{"bench"}, work...)...)
 		}
@@ -109,10 +111,11 @@ func (b *bench) inside(persona string, work ...string) trial {
 	})
 }
 
-// These stand in for a persona where there is no sandbox, or Codex's.
+// These stand in for a persona where there is no sandbox, Codex's, or for the work "shell" the minimal gate.
 const (
-	native = "native"
-	codex  = "codex"
+	native  = "native"
+	codex   = "codex"
+	minimal = "minimal"
 )
 
 func (b *bench) codexSandbox(argv ...string) *exec.Cmd {

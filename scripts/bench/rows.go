@@ -55,7 +55,7 @@ func (b *bench) bwrap() *exec.Cmd {
 }
 
 func execs(b *bench) ([]line, error) {
-	return b.againstNative("2,000 execs", 1.15, "shell", "for i in $(seq 2000); do /bin/true; done")
+	return b.shellWork("2,000 execs", 1.15, "true", "for i in $(seq 2000); do /bin/true; done")
 }
 
 func goBuild(b *bench) ([]line, error) {

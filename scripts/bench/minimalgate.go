@@ -1,0 +1,94 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"path"
+	"runtime"
+	"strconv"
+
+	"github.com/landlock-lsm/go-landlock/landlock"
+	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
+	"golang.org/x/sys/unix"
+
+	"ack-run/sandbox/linux"
+	"ack-run/sandbox/seccomp"
+)
+
+// underMinimalGate runs a script under the least that any gate of this design must do, which shows how close to
+// native ack-run could come. It has the run's seccomp filter and Landlock's look at reads, and judges and records nothing.
+func underMinimalGate(script string) error {
+	store, err := os.MkdirTemp(".", "store")
+	if err != nil {
+		return err
+	}
+	return linux.OnThread(func() error {
+		if err := restrictReads(); err != nil {
+			return err
+		}
+		listener, err := seccomp.Install(seccomp.Landlock{Connect: true})
+		if err != nil {
+			return err
+		}
+		go (&minimalGate{Listener: seccomp.Listener(listener), store: store}).serve()
+		return runShell(script)
+	})
+}
+
+// restrictReads has Landlock look at each open of the calling thread, as it does in a run.
+func restrictReads() error {
+	const reading = ll.AccessFSReadFile | ll.AccessFSReadDir
+	config := landlock.Config{HandledAccessFS: reading | ll.AccessFSTruncate | ll.AccessFSRefer}
+	ruleset, flags, err := config.NewRulesetFD(landlock.PathAccess(reading|ll.AccessFSRefer, "/"))
+	if err != nil {
+		return err
+	}
+	defer unix.Close(ruleset)
+	return errors.Join(unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), ll.LandlockRestrictSelf(ruleset, flags))
+}
+
+// minimalGate opens files for the caller, and moves those that it deletes to a store. The kernel does the rest.
+type minimalGate struct {
+	seccomp.Listener
+	store string
+	call  seccomp.Notification
+}
+
+func (g *minimalGate) serve() {
+	runtime.LockOSThread()
+	seccomp.BlockSignals()
+	g.PreferSameCPU()
+	runtime.GOMAXPROCS(runtime.NumCPU() + 4) // as the gate does
+	for received, _ := g.Receive(&g.call); received; received, _ = g.Receive(&g.call) {
+		flags := int(g.call.Args[2])
+		switch {
+		case g.call.Number == unix.SYS_OPENAT:
+			if fd, err := unix.Open(g.path(), flags, uint32(g.call.Args[3])); err == nil {
+				_ = g.ReturnDescriptor(g.call.ID, fd, flags) // fails only if the caller was killed
+				unix.Close(fd)
+				continue
+			}
+		case g.call.Number == unix.SYS_UNLINKAT && flags == 0:
+			if unix.Rename(g.path(), g.store+"/"+strconv.FormatUint(g.call.ID, 10)) == nil {
+				g.Return(g.call.ID, 0, 0)
+				continue
+			}
+		}
+		g.Continue(g.call.ID) // a call that has failed here fails there too
+	}
+}
+
+// path is the file that the call's first two arguments name.
+func (g *minimalGate) path() string {
+	var text [512]byte
+	tid, dir := int(g.call.Tid), int(int32(g.call.Args[0]))
+	_, _ = unix.ProcessVMReadv(tid, []unix.Iovec{{Base: &text[0], Len: uint64(len(text))}}, []unix.RemoteIovec{{Base: uintptr(g.call.Args[1]), Len: len(text)}}, 0)
+	switch name := unix.ByteSliceToString(text[:]); {
+	case path.IsAbs(name):
+		return name
+	case dir == unix.AT_FDCWD:
+		return linux.ProcPath(tid, "cwd/"+name)
+	default:
+		return linux.ProcPath(tid, "fd/"+strconv.Itoa(dir)+"/"+name)
+	}
+}
