@@ -8,11 +8,12 @@
 // files within their limits (space.go), and treats the files of a SQLite database as one (database.go).
 //
 // A History reads and restores, during the run or after it. It replays the records into a model of the tree
-// (model.go), works out what the chosen steps found there (baseline.go), compares that with the host (plan.go),
-// and makes the changes, which it records like any step's (restore.go). When package floor stops a destructive
-// step, it uses the same code to roll back only the destructive changes (rescue.go). A text file that was changed
-// again later is merged (merge.go), from the versions that the journal has of it (timeline.go, results.go). Each
-// undo notes what it took back (rewind.go), and a live run hears of it (tell.go).
+// (model.go), works out what the chosen steps found there (baseline.go), compares that with the host (plan.go), and
+// makes the changes, which it records like any step's (restore.go). Plainly deleted files skip the model (lone.go,
+// moveback.go). When package floor stops a destructive step, it uses the same code to roll back only the destructive
+// changes (rescue.go). A text file that was changed again later is merged (merge.go), from the versions that the
+// journal has of it (timeline.go, results.go). Each undo notes what it took back (rewind.go), and a live run hears of
+// it (tell.go).
 //
 // Both work as the user, and never follow a symlink.
 package undo

@@ -161,17 +161,22 @@ func (l *logFile) next() stamp {
 // takes reports whether the journal's format has a record's kind.
 func (l *logFile) takes(r *record) bool { return l.format > 1 || r.kind <= kindAdopt }
 
-// append hands the record to the kernel, which keeps it if this process is killed.
+// append hands the record to the kernel, which keeps it if this process is killed. Those that wait share the write.
 func (l *logFile) append(r *record) error {
 	if !l.takes(r) {
 		return nil
 	}
-	if err := l.writeBacklog(); err != nil {
-		return err
+	if l.behind {
+		if err := l.writeBacklog(); err != nil {
+			return err
+		}
 	}
 	l.buffer = r.encode(l.buffer, l.format)
-	err := l.write(l.buffer)
-	killPoint()
+	records := append(l.backlog, l.buffer...) //nolint:gocritic // a failure must leave the backlog as it is
+	err := l.write(records)
+	if killPoint(); err == nil {
+		l.backlog = records[:0]
+	}
 	return err
 }
 
@@ -202,6 +207,11 @@ func (l *logFile) writeBacklog() error {
 func (l *logFile) cut(offset int64) error {
 	l.end = offset
 	return l.file.Truncate(offset)
+}
+
+// snapshot is the journal as it is now, for a goroutine that reads it while this one adds to it.
+func (l *logFile) snapshot() *logFile {
+	return &logFile{file: l.file, fd: l.fd, format: l.format, start: l.start, end: l.end}
 }
 
 // scan is readRecords on the known part of the journal, from an offset on.

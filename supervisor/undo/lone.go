@@ -172,8 +172,3 @@ func (l *loneActions) add(actions []Action) {
 func (l *loneActions) addRoutine(removal *record) {
 	l.add([]Action{{Verb: Restore, Path: removal.path}})
 }
-
-// snapshot is the journal as it is now, for a goroutine that reads it while this one adds to it.
-func (l *logFile) snapshot() *logFile {
-	return &logFile{file: l.file, fd: l.fd, format: l.format, start: l.start, end: l.end}
-}

@@ -84,6 +84,7 @@ func (c *routineCheck) isUnchanged(r *record) bool {
 }
 
 // moveBack restores routine deletions, and returns those that it could not. It calls restored for each of the others.
+// A file's result is written with the next file's record, so after a kill only the last record can lack one.
 func (x *restorer) moveBack(removals []record, restored func(removal *record, at place)) (failed []record) {
 	var folder folderHandle
 	defer folder.close()
@@ -99,11 +100,13 @@ func (x *restorer) moveBack(removals []record, restored func(removal *record, at
 			failed = append(failed, *removal)
 			continue
 		}
-		if x.storage.note(record{kind: kindResult, step: x.step, path: at.path, at: removal.at}) == nil { // as in recordResult
+		if len(x.storage.log.backlog) == 0 { // or the disk is full, and a rescue goes on without records
+			x.storage.queue(&record{kind: kindResult, step: x.step, path: at.path, at: removal.at})
 			x.keepResult(at, removal.at)
 		}
 		restored(removal, at)
 		x.advance()
 	}
+	x.storage.writeQueued()
 	return failed
 }
