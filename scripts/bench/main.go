@@ -35,6 +35,7 @@ func allRows() []row {
 		{"connect", 9, connections},
 		{"hook", 9, hookCalls},
 		{"agent", 5, agentSteps},
+		{"empty-hooks", 5, emptyHooks},
 		{"memory", 1, memory},
 		{"commands", 3, commands},
 		{"steps", 9, longRun},

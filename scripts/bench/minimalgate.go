@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/binary"
 	"errors"
 	"os"
 	"path"
@@ -50,8 +51,9 @@ func restrictReads() error {
 // minimalGate opens files for the caller, and moves those that it deletes to a store. The kernel does the rest.
 type minimalGate struct {
 	seccomp.Listener
-	store string
-	call  seccomp.Notification
+	store  string
+	call   seccomp.Notification
+	buffer [512]byte
 }
 
 func (g *minimalGate) serve() {
@@ -68,6 +70,8 @@ func (g *minimalGate) serve() {
 				unix.Close(fd)
 				continue
 			}
+		case g.call.Number == unix.SYS_EXECVE:
+			g.readExec()
 		case g.call.Number == unix.SYS_UNLINKAT && flags == 0:
 			if unix.Rename(g.path(), g.store+"/"+strconv.FormatUint(g.call.ID, 10)) == nil {
 				g.Return(g.call.ID, 0, 0)
@@ -78,12 +82,28 @@ func (g *minimalGate) serve() {
 	}
 }
 
+// readExec fetches what a verdict on an exec needs: the program's real path, the arguments and the working folder.
+func (g *minimalGate) readExec() {
+	var link [512]byte
+	if fd, err := unix.Open(unix.ByteSliceToString(g.memory(g.call.Args[0])), unix.O_PATH, 0); err == nil {
+		_, _ = unix.Readlink(linux.FdPath(fd), link[:])
+		unix.Close(fd)
+	}
+	g.memory(binary.NativeEndian.Uint64(g.memory(g.call.Args[1])))
+	_, _ = unix.Readlink(linux.ProcPath(int(g.call.Tid), "cwd"), link[:])
+}
+
+// memory returns the caller's bytes at an address, until the next call.
+func (g *minimalGate) memory(address uint64) []byte {
+	local := []unix.Iovec{{Base: &g.buffer[0], Len: uint64(len(g.buffer))}}
+	_, _ = unix.ProcessVMReadv(int(g.call.Tid), local, []unix.RemoteIovec{{Base: uintptr(address), Len: len(g.buffer)}}, 0)
+	return g.buffer[:]
+}
+
 // path is the file that the call's first two arguments name.
 func (g *minimalGate) path() string {
-	var text [512]byte
 	tid, dir := int(g.call.Tid), int(int32(g.call.Args[0]))
-	_, _ = unix.ProcessVMReadv(tid, []unix.Iovec{{Base: &text[0], Len: uint64(len(text))}}, []unix.RemoteIovec{{Base: uintptr(g.call.Args[1]), Len: len(text)}}, 0)
-	switch name := unix.ByteSliceToString(text[:]); {
+	switch name := unix.ByteSliceToString(g.memory(g.call.Args[1])); {
 	case path.IsAbs(name):
 		return name
 	case dir == unix.AT_FDCWD:

@@ -87,7 +87,9 @@ func download(b *bench) ([]line, error) {
 			_, _ = w.Write(megabyte) // curl fails on a short body
 		}
 	}))
-	return b.againstNative("500 MB download", 1.3, "shell", "curl -fsS -o /dev/null http://"+listener.Addr().String())
+	return b.againstRelay("500 MB download", 1.3, listener.Addr(), func(address string) []string {
+		return []string{"shell", "curl -fsS -o /dev/null http://" + address}
+	})
 }
 
 func connections(b *bench) ([]line, error) {
@@ -102,7 +104,7 @@ func connections(b *bench) ([]line, error) {
 			conn.Close()
 		}
 	}()
-	return b.againstNative("1,000 short connections", 3, "connect", listener.Addr().String())
+	return b.againstRelay("1,000 short connections", 3, listener.Addr(), func(address string) []string { return []string{"connect", address} })
 }
 
 // hookCalls times both programs in the sandbox, under a stand-in that ack-run takes for claude and so serves hooks to.
