@@ -46,7 +46,6 @@ func (m *monitor) startEngine(c *call, _ *wire.None) error {
 				return fmt.Errorf("build the engine's root: %w", err)
 			}
 			netns.AllowLowPorts() // in this root, /proc/sys is writable
-			restoreSlack()
 			pid, err = child.fork(cloneArgs{flags: unix.CLONE_INTO_CGROUP, cgroup: uint64(m.group.Dir.Fd())}, failures)
 			m.processes.engine = pid // processes.start holds the lock
 			return err

@@ -58,7 +58,7 @@ func Main() {
 	m := &monitor{rows: table(), calls: make(chan struct{}, maxCalls), mainThread: make(chan func())}
 	m.processes.init()
 	unix.Umask(0o022)
-	restoreSlack()
+	slowSysmon()
 	if err := errors.Join(unix.CloseRange(controlFd, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC), ignoreSignals(), m.readFileLimit()); err != nil {
 		fmt.Fprintln(os.Stderr, programName+":", err)
 		os.Exit(1)

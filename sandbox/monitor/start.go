@@ -54,11 +54,10 @@ func Start(caller linux.User, hold ...*os.File) (*Client, error) {
 	for _, file := range hold {
 		files = append(files, file.Fd())
 	}
-	widenSlack()
-	defer restoreSlack()
+	slowSysmon()
 	client := &Client{control: ours}
 	client.Pid, err = syscall.ForkExec("/proc/self/exe", []string{programName, strconv.Itoa(caller.UID)}, &syscall.ProcAttr{ // the uid is for ps
-		Dir: "/", Env: []string{"GOMAXPROCS=4"}, Files: files,
+		Dir: "/", Env: []string{"GOMAXPROCS=8"}, Files: files, // a blocked call keeps its P until sysmon takes it
 		Sys: &syscall.SysProcAttr{Cloneflags: namespaces, Setsid: true, Credential: &syscall.Credential{}}, // with root's group, and no other
 	})
 	if err != nil {
