@@ -194,27 +194,6 @@ func (j *Journal) announce(c *gate.Change, actor Actor) {
 	})
 }
 
-// keepsMode reports whether a change sets the mode that its file has. It may still set an ACL.
-func keepsMode(c *gate.Change) bool {
-	return c.Op == policy.OpChmod && c.Mode&^unix.S_IFMT == c.At.Stat.Mode&^unix.S_IFMT
-}
-
-func truncates(c *gate.Change) bool { return c.Op == policy.OpTruncate || c.Flags&unix.O_TRUNC != 0 }
-
-// needsRecord leaves out the calls that change no file. Of a harness's history, only the names are recorded.
-func needsRecord(c *gate.Change, history bool) bool {
-	switch c.Op {
-	case policy.OpWrite, policy.OpTruncate:
-		return !history && c.At.Stat.Mode&unix.S_IFMT == unix.S_IFREG
-	case policy.OpTouch, policy.OpChmod:
-		return !history
-	case policy.OpRename: // between two names of one file, it does nothing
-		return !c.To.Exists || stateOf(&c.At.Stat).inode != stateOf(&c.To.Stat).inode
-	default:
-		return true
-	}
-}
-
 // change records a change and makes it. If it cannot be recorded, it is refused or made without a record.
 func (j *Journal) change(r *record, c *gate.Change, next gate.Handler) error {
 	stale, failure := j.lock()
@@ -277,58 +256,6 @@ func (j *Journal) lock() (stale bool, err error) {
 	return stale, err
 }
 
-// describe fills in what a change is and what it finds. When the gate's own look is stale, it looks again.
-func (j *Journal) describe(r *record, c *gate.Change, stale bool) (err error) {
-	if r.at, err = j.stateAt(&c.At, stale); err != nil {
-		return err
-	}
-	switch c.Op {
-	case policy.OpCreate, policy.OpWrite, policy.OpTruncate:
-		if r.kind = kindWrite; !r.at.exists() {
-			r.kind, r.at = kindMake, state{mode: unix.S_IFREG}
-		}
-	case policy.OpMkdir:
-		r.kind, r.at = kindMake, state{mode: unix.S_IFDIR}
-	case policy.OpSymlink:
-		r.kind, r.at = kindMake, state{mode: unix.S_IFLNK}
-	case policy.OpMknod:
-		if r.kind, r.at = kindMake, (state{mode: c.Mode & unix.S_IFMT}); !r.at.exists() {
-			r.at.mode = unix.S_IFREG
-		}
-	case policy.OpDelete:
-		r.kind = kindRemove
-	case policy.OpLink:
-		r.kind = kindLink
-	case policy.OpRename:
-		if r.kind = kindMove; c.Flags&unix.RENAME_EXCHANGE != 0 {
-			r.kind = kindSwap
-		}
-		r.over, err = j.stateAt(&c.To, stale)
-	default:
-		r.kind = kindAlter
-	}
-	j.classify(r)
-	return err
-}
-
-func (j *Journal) placeOf(entry *gate.Entry) place {
-	at := place{dir: entry.Dir, name: entry.Name, path: entry.Path}
-	if j.storage != nil {
-		at.host = j.storage.host
-	}
-	return at
-}
-
-func (j *Journal) stateAt(entry *gate.Entry, stale bool) (state, error) {
-	switch {
-	case stale:
-		return j.placeOf(entry).look()
-	case entry.Exists:
-		return j.placeOf(entry).describe(&entry.Stat)
-	}
-	return state{}, nil
-}
-
 // commit saves what must be saved, records the change and makes it.
 func (j *Journal) commit(r *record, c *gate.Change, change func() error) error {
 	victim := j.placeOf(&c.At)
@@ -381,89 +308,6 @@ func (j *Journal) label(number policy.Step) {
 		text := j.config.Label(number)
 		step.labelled = j.storage.note(record{kind: kindLabel, step: number, path: text[:min(len(text), maxLabel)]}) == nil
 	}
-}
-
-// remember notes a change that was made, for the changes to come.
-func (j *Journal) remember(r *record, c *gate.Change, watch watch) {
-	if r.has(flagHistory) {
-		return
-	}
-	own := j.own.has(r.at.inode)
-	j.noteDatabaseChange(r)
-	switch r.kind {
-	case kindMake:
-		j.rememberMade(r, c)
-	case kindWrite:
-		j.noteSave(r)
-		j.addPending(r.at, r, c, watch)
-		if file := j.pending[r.at.inode]; c.Staged && file != nil {
-			file.interval.markWritten() // or its copy would be gone by the time that it is replaced
-		}
-		if r.has(flagTruncates) && j.watcher != nil {
-			// After a kill, an unread event of the supervisor's own would look like an outside write.
-			j.readEvents()
-			_ = j.storage.note(record{kind: kindAlive}) // so that the truncation is not the last record
-		}
-	case kindAlter:
-		if last, known := j.saves.Peek(r.at.inode); known && j.pending[r.at.inode] == nil && last.mtime != r.at.mtime {
-			j.saves.Remove(r.at.inode) // the result must not hide a change from outside
-		}
-		j.addPending(r.at, r, c, watch)
-	case kindLink:
-		if last, known := j.saves.Peek(r.at.inode); known && own && last.step == r.step && !last.copied {
-			last.linked = true
-			j.saves.Add(r.at.inode, last)
-		}
-	default:
-		j.forgetName(r)
-		j.followRename(r)
-	}
-	j.counter.count(r, j.config.GitDirs, own)
-	if step := r.step; j.counter.alarm {
-		j.counter.alarm = false
-		j.reports = append(j.reports, func() { j.config.ManyDeleted(step) })
-	}
-}
-
-func (j *Journal) rememberMade(r *record, c *gate.Change) {
-	var watch watch
-	at := j.placeOf(&c.At)
-	if c.Op == policy.OpCreate { // its descriptor saves looking the name up again
-		at.dir, at.name = c.Opened, ""
-		watch.handle, _ = j.watcher.mark(at.dir, at.name)
-	}
-	if watch.isNew = watch.handle != ""; !watch.isNew && r.at.isRegular() {
-		watch = j.watchFile(&c.At)
-	}
-	made, err := at.look()
-	if err != nil || !made.exists() {
-		return
-	}
-	j.own.add(made.inode)
-	j.step(r.step).made.add(made.inode)
-	j.saves.Add(made.inode, lastSave{step: r.step, pid: r.pid})
-	j.addPending(made, r, c, watch)
-	// Only a file that was made without a name (O_TMPFILE) has content before the run gets its descriptor.
-	if file := j.pending[made.inode]; file != nil && made.isRegular() && made.size > 0 && opensToWrite(c) {
-		j.noteOutsideWrite(made.inode, file)
-	}
-}
-
-// forgetName notes that a file has lost a name, and with its last one its inode number.
-func (j *Journal) forgetName(r *record) {
-	gone := r.victim()
-	if !gone.exists() {
-		return
-	}
-	if file := j.pending[gone.inode]; file != nil {
-		j.loseName(file, r)
-	}
-	if !gone.isShared() {
-		j.own.remove(gone.inode)
-		j.step(r.step).made.remove(gone.inode)
-		j.dropSpare(gone.inode)
-	}
-	j.saves.Remove(gone.inode)
 }
 
 // Close notes how the run left its files. The run's processes must be dead.
