@@ -70,8 +70,8 @@ type Journal struct {
 	closes    closeCounter
 	pending   map[inode]*pendingFile
 	databases map[string]*interval // by the path of the main file
-	looks     map[inode]*look      // those under way
-	pollTimer *time.Timer          // runs while a pending file is to be looked at
+	looks     looks
+	pollTimer *time.Timer // runs while a pending file is to be looked at
 	pollDue   time.Time
 	lastAlive time.Time
 
@@ -102,7 +102,7 @@ func New(config Config) *Journal {
 	return &Journal{
 		config: config, own: inodeSet{}, counter: newCounter(config.MountAt), steps: newLRU[policy.Step, *stepState](maxSteps),
 		saves: newLRU[inode, lastSave](maxSaves), spares: map[inode]saved{}, quickCopy: alwaysQuick,
-		pending: map[inode]*pendingFile{}, looks: map[inode]*look{}, databases: map[string]*interval{},
+		pending: map[inode]*pendingFile{}, databases: map[string]*interval{},
 	}
 }
 

@@ -2,8 +2,10 @@ package undo
 
 import (
 	"errors"
+	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -37,6 +39,18 @@ type look struct {
 	result *resultJob // once there is a record
 }
 
+// looks holds those that are under way. The map never changes.
+type looks struct {
+	atomic.Pointer[map[inode]*look]
+}
+
+func (l *looks) get() map[inode]*look {
+	if current := l.Load(); current != nil {
+		return *current
+	}
+	return nil
+}
+
 func newLook(id inode, file *pendingFile) *look {
 	return &look{id: id, file: file, path: file.path, closed: file.isClosed(), fd: -1}
 }
@@ -51,13 +65,13 @@ func (l *look) unlessOutdated(work func()) {
 
 // outdateLook is for a file that is about to change.
 func (j *Journal) outdateLook(id inode) {
-	if l := j.looks[id]; l != nil {
+	if l := j.looks.get()[id]; l != nil {
 		l.unlessOutdated(func() { l.outdated = true })
 	}
 }
 
 func (j *Journal) outdateLooks() {
-	for id := range j.looks {
+	for id := range j.looks.get() {
 		j.outdateLook(id)
 	}
 }
@@ -105,9 +119,8 @@ func (j *Journal) wakeAt(due time.Time) {
 func (j *Journal) poll() {
 	j.polling.Lock()
 	defer j.polling.Unlock()
-	var closed []*look
-	j.inBackground(func() { closed = j.beginLooks() })
-	for batch := range slices.Chunk(closed, lookBatch) {
+	j.inBackground(j.beginLooks)
+	for batch := range slices.Chunk(slices.Collect(maps.Values(j.looks.get())), lookBatch) {
 		held := false
 		j.inBackground(func() { // the journal's file stays locked, as a lease would be in the way of `ack-run undo`
 			_, _ = j.storage.log.lock() // a nested call cannot fail
@@ -127,11 +140,12 @@ func (j *Journal) poll() {
 			j.endLook(l)
 		}
 	}
-	j.locked(func() { clear(j.looks) })
+	j.looks.Store(nil)
 }
 
-// beginLooks returns the files that are due and that the run has closed. It deals with the other due files itself.
-func (j *Journal) beginLooks() (closed []*look) {
+// beginLooks picks the files that are due and that the run has closed. It deals with the other due files itself.
+func (j *Journal) beginLooks() {
+	closed := map[inode]*look{}
 	j.readEvents()
 	j.pollDue = time.Time{}
 	soon, crowded := time.Now().Add(minPollInterval), len(j.pending) > maxPending
@@ -141,13 +155,12 @@ func (j *Journal) beginLooks() (closed []*look) {
 		case file.due.After(soon):
 			j.wakeAt(file.due)
 		case file.isClosed() && file.path != "" && file.interval.database == nil && !crowded:
-			j.looks[id] = newLook(id, file)
-			closed = append(closed, j.looks[id])
+			closed[id] = newLook(id, file)
 		default:
 			j.pollAtOnce(id, file)
 		}
 	}
-	return closed
+	j.looks.Store(&closed)
 }
 
 func (j *Journal) pollAtOnce(id inode, file *pendingFile) {
