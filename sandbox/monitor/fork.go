@@ -64,6 +64,7 @@ type failure struct{ step, errno uintptr }
 func (c *child) fork(args cloneArgs, failures int) (int, error) {
 	args.flags |= unix.CLONE_CHILD_SETTID | unix.CLONE_CLEAR_SIGHAND // the Go runtime's handlers could not run there
 	args.childTid, args.exitSignal = uint64(pin(c, &c.pid)), uint64(unix.SIGCHLD)
+	restoreSlack()
 	pid, errno := forkAndRun(&args, c.steps, uintptr(failures))
 	if errno != 0 {
 		return 0, fmt.Errorf("fork: %w", errno)

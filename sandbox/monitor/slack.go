@@ -1,11 +1,18 @@
 package monitor
 
-import "os"
+import (
+	"os"
 
-// sysmonSlack is a timer slack, in nanoseconds. The Go runtime's background thread (sysmon) wakes every 20 µs while other
-// threads are in system calls, which is a tenth of a launch's work and a quarter of the gate's for an exec. No other
-// thread may get this slack: the scheduler's own naps of a few microseconds would last as long.
-const sysmonSlack = "4000000"
+	"golang.org/x/sys/unix"
+)
+
+// Timer slack, in nanoseconds. The Go runtime's background thread (sysmon) wakes every 20 µs while other threads are
+// in system calls, which is a tenth of a launch's work and a quarter of the gate's for an exec. Only sysmon is given a
+// wide slack, since it lengthens the scheduler's own naps too. But the threads that sysmon starts inherit it.
+const (
+	usualSlack  = 50_000
+	sysmonSlack = "4000000"
+)
 
 // slowSysmon sets the slack of this process's sysmon. It needs root, and a failure only costs time.
 func slowSysmon() {
@@ -18,3 +25,6 @@ func slowSysmon() {
 		_ = os.WriteFile("/proc/"+oldest[1]+"/timerslack_ns", []byte(sysmonSlack), 0)
 	}
 }
+
+// restoreSlack is for a thread whose children must not inherit sysmonSlack. A failure only costs time.
+func restoreSlack() { _ = unix.Prctl(unix.PR_SET_TIMERSLACK, usualSlack, 0, 0, 0) }
