@@ -6,7 +6,8 @@ import (
 	"ack-run/policy"
 )
 
-// span is a series of chosen edits to one file, with no other change between them.
+// span is a series of chosen edits to one file, with no other change between them. It has no after
+// if what they left cannot be told from what came from outside.
 type span struct{ before, after *Version }
 
 // lastOtherStep names one of the run's own steps where it can, rather than a redo that brought its edit back.
@@ -43,9 +44,20 @@ func (m *merger) spans(path string) (spans []span) {
 		} else if chosen {
 			spans = append(spans, span{edit.Before, edit.After})
 		}
-		joins = chosen
+		if joins = chosen; chosen && edit.bringsOutsideChange() {
+			spans[len(spans)-1].after = nil
+		}
 	}
 	return spans
+}
+
+// bringsOutsideChange reports whether the edit is the second half of a rename, of a file that was changed from outside.
+func (e Edit) bringsOutsideChange() bool {
+	if e.From == "" {
+		return false
+	}
+	first := e.After.content.file.firstOutside
+	return first != 0 && first <= e.record.stamp
 }
 
 // isDeparture reports whether the edit is the first half of a rename.

@@ -205,6 +205,30 @@ func TestAConflictWithTheUsersEditChangesNothingUnlessSkipped(t *testing.T) {
 	}
 }
 
+func TestTheUsersEditStaysInANewFileThatThenReplacesAnother(t *testing.T) {
+	for _, targetIsUsers := range []bool{false, true} {
+		for _, editsAgain := range []bool{false, true} {
+			r := newRig(t)
+			if r.write("draft", "run\n"); targetIsUsers {
+				r.user("target", "first\n")
+			} else {
+				r.write("target", "first\n")
+			}
+			r.settle()
+			r.user("draft", "run\nmine\n")
+			if editsAgain {
+				r.must(r.tryWrite("draft", "more\n", unix.O_APPEND))
+			}
+			r.mv("draft", "target")
+			r.must(r.tryWrite("target", "last\n", unix.O_APPEND))
+			r.end()
+			before := r.read("target")
+			r.wantLeft(r.undo(Choice{All: true, SkipConflicts: true}), map[string]Obstacle{"target": ChangedOutside})
+			r.wantFiles("target", before)
+		}
+	}
+}
+
 func TestALiveRunHearsOfAnUndoOnce(t *testing.T) {
 	r := newRig(t)
 	r.user("f", "first")

@@ -125,7 +125,7 @@ func (b *timelineBuilder) add(r *record, path string, before, after *Version) {
 func (b *timelineBuilder) takeChange(r *record, file *fileVersions) {
 	switch r.kind {
 	case kindOutsideWrite:
-		file.noteOutsideWrite()
+		file.noteOutsideWrite(r)
 	case kindUnwatched:
 	case kindAdopt:
 		file.adopt(r)

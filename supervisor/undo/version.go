@@ -1,6 +1,7 @@
 package undo
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -79,6 +80,8 @@ type fileVersions struct {
 	object   *object
 	reader   *versionReader
 	versions []*Version
+	// firstOutside is the first record to show a change from outside the run, or 0.
+	firstOutside stamp
 	// successor took its name from outside the run. After a restore from backup, it is a copy with the same time.
 	successor *fileVersions
 }
@@ -103,7 +106,9 @@ func (f *fileVersions) observe(r *record, found state, ownsSaved bool) *Version 
 		if len(f.versions) > 0 && f.latest().content.state.sameData(found) {
 			next.content = f.latest().content
 		}
-		f.versions = append(f.versions, next)
+		if f.versions = append(f.versions, next); len(f.versions) > 1 {
+			f.firstOutside = cmp.Or(f.firstOutside, r.stamp)
+		}
 	}
 	v := f.latest()
 	if v.content.writing && !v.content.state.sameData(found) {
@@ -140,9 +145,9 @@ func (f *fileVersions) begin(r *record) *Version {
 }
 
 // noteOutsideWrite ignores the writes of `ack-run undo`, which a live run reports too.
-func (f *fileVersions) noteOutsideWrite() {
+func (f *fileVersions) noteOutsideWrite(r *record) {
 	if len(f.versions) > 0 && f.latest().content.writing && !f.latest().byUndo {
-		f.latest().content.mixed = true
+		f.latest().content.mixed, f.firstOutside = true, cmp.Or(f.firstOutside, r.stamp)
 	}
 }
 
