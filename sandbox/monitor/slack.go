@@ -8,10 +8,10 @@ import (
 
 // Timer slack, in nanoseconds. The Go runtime's background thread (sysmon) wakes every 20 µs while other threads are
 // in system calls, which is a tenth of a launch's work and a quarter of the gate's for an exec. Only sysmon is given a
-// wide slack, since it lengthens the scheduler's own naps too. But the threads that sysmon starts inherit it.
+// wide slack, since it lengthens the scheduler's own naps too. The threads that sysmon starts inherit it, so it is no wider.
 const (
 	usualSlack  = 50_000
-	sysmonSlack = "4000000"
+	sysmonSlack = "500000"
 )
 
 // slowSysmon sets the slack of this process's sysmon. It needs root, and a failure only costs time.

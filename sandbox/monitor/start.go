@@ -57,7 +57,7 @@ func Start(caller linux.User, hold ...*os.File) (*Client, error) {
 	slowSysmon()
 	client := &Client{control: ours}
 	client.Pid, err = syscall.ForkExec("/proc/self/exe", []string{programName, strconv.Itoa(caller.UID)}, &syscall.ProcAttr{ // the uid is for ps
-		Dir: "/", Env: []string{"GOMAXPROCS=8"}, Files: files, // a blocked call keeps its P until sysmon takes it
+		Dir: "/", Env: []string{"GOMAXPROCS=4"}, Files: files,
 		Sys: &syscall.SysProcAttr{Cloneflags: namespaces, Setsid: true, Credential: &syscall.Credential{}}, // with root's group, and no other
 	})
 	if err != nil {
