@@ -44,13 +44,11 @@ func (s *server) opened(id fuseops.InodeID, fd int) (unchanged bool) {
 
 // open opens a file for a container. The kernel lets it map the file shared and writable only if it may read and write.
 func (s *server) open(path string, flags int, mode uint32) (int, error) {
-	fd, err := unix.Open(path, flags&passedFlags|unix.O_NOFOLLOW|unix.O_CLOEXEC, mode)
-	if err == nil && flags&unix.O_ACCMODE == unix.O_RDWR {
-		if err = s.mappings.Add(fd, path); err != nil {
-			unix.Close(fd)
-		}
+	open := func() (int, error) { return unix.Open(path, flags&passedFlags|unix.O_NOFOLLOW|unix.O_CLOEXEC, mode) }
+	if flags&unix.O_ACCMODE == unix.O_RDWR {
+		return s.mappings.Add(path, open)
 	}
-	return fd, err
+	return open()
 }
 
 func (s *server) release(fd int) error {

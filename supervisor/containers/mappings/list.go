@@ -46,18 +46,32 @@ type List struct {
 // NewList writes to a descriptor from Create.
 func NewList(file int) *List { return &List{file: file} }
 
-// Add must succeed before a container gets the handle.
-func (l *List) Add(handle int, path string) error {
+// Add lists a file and then opens it, so that a full list leaves the file as it was.
+func (l *List) Add(path string, openFile func() (int, error)) (handle int, err error) {
+	i, err := l.reserve(path)
+	if err != nil {
+		return -1, err
+	}
+	handle, err = openFile()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	i := slices.IndexFunc(l.slots, func(s slot) bool { return s.state == free })
+	if l.slots[i].handle = handle; err != nil {
+		l.setState(i, free)
+	}
+	return handle, err
+}
+
+func (l *List) reserve(path string) (i int, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	i = slices.IndexFunc(l.slots, func(s slot) bool { return s.state == free })
 	if i < 0 {
 		if i = len(l.slots); i == maxSlots {
-			return unix.ENFILE
+			return 0, unix.ENFILE
 		}
 		l.slots = append(l.slots, slot{})
 	}
-	return l.set(i, slot{open, path, handle})
+	return i, l.set(i, slot{open, path, -1})
 }
 
 // Remove is for a handle that the kernel has released, which it does once its mappings are gone and written back.
@@ -70,9 +84,13 @@ func (l *List) change(handle int, to state) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if i := slices.IndexFunc(l.slots, func(s slot) bool { return s.state == open && s.handle == handle }); i >= 0 {
-		l.slots[i].state = to
-		_, _ = unix.Pwrite(l.file, []byte{byte(to)}, offsetOf(i)) // at worst the file stays listed as open
+		l.setState(i, to)
 	}
+}
+
+func (l *List) setState(i int, to state) {
+	l.slots[i].state = to
+	_, _ = unix.Pwrite(l.file, []byte{byte(to)}, offsetOf(i)) // at worst the file stays listed as open
 }
 
 // Rename follows a file or a folder.

@@ -1,6 +1,7 @@
 package mappings
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -20,7 +21,7 @@ func create(t *testing.T) (File, *os.File, *List) {
 func add(t *testing.T, list *List, paths ...string) {
 	t.Helper()
 	for handle, path := range paths {
-		if err := list.Add(handle, path); err != nil {
+		if _, err := list.Add(path, func() (int, error) { return handle, nil }); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -76,4 +77,20 @@ func FuzzAListStaysText(f *testing.F) {
 			t.Errorf("the notice has a control character: %q", notice)
 		}
 	})
+}
+
+func TestAFileIsOpenedOnlyOnceItIsListed(t *testing.T) {
+	opened := false
+	if _, err := NewList(-1).Add("/p/db", func() (int, error) { opened = true; return 3, nil }); err == nil || opened {
+		t.Errorf("with a list that cannot be written: %v, opened %t", err, opened)
+	}
+	file, err := os.Create(t.TempDir() + "/list")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	list := NewList(int(file.Fd()))
+	if _, err := list.Add("/p/db", func() (int, error) { return -1, os.ErrPermission }); !errors.Is(err, os.ErrPermission) || list.AnyOpen() {
+		t.Errorf("after a failed open: %v, listed %t", err, list.AnyOpen())
+	}
 }
