@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -233,7 +234,26 @@ func TestAfterAKillOnlyWritesUpToTheRunsEndAreItsOwn(t *testing.T) {
 	r.wantFiles("late", "mine", "early", "first")
 }
 
+// ranInChild repeats a test in a process of its own, and reports false there. A limit on the size of files holds for a
+// whole process, and in this one it would also fail the writes to go test's log of opened files.
+func ranInChild(t *testing.T) bool {
+	t.Helper()
+	const childName = "limited-test"
+	if os.Args[0] == childName {
+		return false
+	}
+	child := exec.Command(os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")
+	child.Args[0] = childName
+	if out, err := child.CombinedOutput(); err != nil || !strings.Contains(string(out), "--- PASS: "+t.Name()) {
+		t.Errorf("the child ended with %v:\n%s", err, out)
+	}
+	return true
+}
+
 func TestAnOutsideWriteIsNotForgottenOnAFullDisk(t *testing.T) {
+	if ranInChild(t) {
+		return
+	}
 	for _, roomAgain := range []bool{false, true} {
 		r := newRig(t)
 		r.user("f", "first")
