@@ -127,3 +127,15 @@ func containerMappingsAreNamed(f *Fixture) {
 		docker run --network none -v /usr:/usr:ro -v "$PWD:/project" -w /project $REGISTRY/tools \
 			python3 -c 'import mmap, os; mmap.mmap(os.open("mapped", os.O_RDWR), 0)[-1] = 1'`)...).OK().Warns(namesAFile)
 }
+
+// The newest page is either written back or named as lost.
+func containerMappingsAtTheProcessLimit(f *Fixture) {
+	f.withMapper()
+	persona := f.personaWith(`"policy": {"limits": {"pids": 300}}`)
+	result := f.Run(withContainers(persona, startMapper+dockerRun+"sh -c 'for i in $(seq 400); do sleep 6000 & done; wait'")...).Fails().Warns("limits.pids 300")
+	if strings.Contains(result.Stderr, anyLoss) {
+		result.Warns(namesAFile)
+	} else {
+		f.Shell(`test "$(cat mapped)" -ge "$(cat plain)"`).OK()
+	}
+}

@@ -36,6 +36,7 @@ func TestStressContainers(t *testing.T) {
 		{"mappings and the floor", containerMappingsOutlastTheFloor},
 		{"mappings at the end", containerMappingsOutlastTheRun},
 		{"mappings that are lost", containerMappingsAreNamed},
+		{"mappings at the process limit", containerMappingsAtTheProcessLimit},
 		{"killed", containersDieWithTheRun},
 		{"served tools", servicesProvideServers},
 		{"two runs", containersOfTwoRuns},
@@ -69,15 +70,20 @@ mkdir many; (cd many; seq 700 | xargs touch); ls many | wc -l; rm -r many; ls
 // openFileCalls changes files that have lost their names while they were open: one in the container, and one outside.
 // It also appends to a file that has grown outside, and then overwrites its start, and reads again a file that has been
 // edited outside. The single-file bind "/grown" is opened again just after it has grown, with its last byte changed in a mapping.
+// "/served" grows outside while it is open for writing, and must then be sent whole.
 const openFileCalls = `import fcntl, mmap, os, time
 edited = os.open("edited", os.O_RDONLY)
 print(os.pread(edited, 3, 0))
 log = os.open("log", os.O_RDWR | os.O_CREAT | os.O_APPEND)
 gone, moved = (os.open(name, os.O_RDWR | os.O_CREAT, 0o644) for name in ("gone", "moved"))
+served = os.open("/served", os.O_RDWR)
+os.read(served, 1)
 os.unlink("gone")
 open("opened", "w").close()
 while os.path.exists("opened"): time.sleep(0.05)
 print(os.pread(edited, 3, 0))
+source, sink = os.pipe()
+print(os.read(source, os.sendfile(sink, os.open("/served", os.O_RDONLY), 0, 9)))
 grown = os.open("/grown", os.O_RDWR)
 page = mmap.mmap(grown, 0)
 os.ftruncate(grown, 1)
@@ -99,10 +105,11 @@ func containerChangesOpenFiles(f *Fixture) {
 	f.Write("calls.py", openFileCalls)
 	f.Write("edited", "old text\n")
 	f.Write("grown", "1")
+	f.Write("served", "1")
 	f.Run(withContainers("dev", `(until test -e opened; do sleep 0.05; done; mv moved moved.old; install -m 640 /dev/null moved; echo outside >>log
-		printf new 1<>edited; printf 23 >>grown; rm opened) &
-		docker run --rm --network none -v /usr:/usr:ro -v "$PWD:/project" -v "$PWD/grown:/grown" -w /project $REGISTRY/tools python3 calls.py
-		stat -c %a moved moved.old; cat log`)...).OK().Prints(`\Ab'old'\nb'new'\nb'12M'\n(0o100600 1000.0\n){2}640\n600\nOutside\ninside\n\z`)
+		printf new 1<>edited; printf 23 >>grown; printf 23 >>served; rm opened) &
+		docker run --rm --network none -v /usr:/usr:ro -v "$PWD:/project" -v "$PWD/grown:/grown" -v "$PWD/served:/served" -w /project $REGISTRY/tools python3 calls.py
+		stat -c %a moved moved.old; cat log`)...).OK().Prints(`\Ab'old'\nb'new'\nb'123'\nb'12M'\n(0o100600 1000.0\n){2}640\n600\nOutside\ninside\n\z`)
 }
 
 func containerFileCalls(f *Fixture) {

@@ -36,7 +36,6 @@ type server struct {
 	mappings *mappings.List
 	owner    uint32 // the run's user
 
-	opening   sync.Mutex   // see opened
 	renaming  sync.RWMutex // read-held while a path is in use
 	appending sync.RWMutex // read-held while a write relies on its descriptor's O_APPEND
 	underWay  sync.Map     // see mayStall

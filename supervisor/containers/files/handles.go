@@ -27,17 +27,11 @@ func (s *server) OpenFile(_ context.Context, op *fuseops.OpenFileOp) error {
 }
 
 // opened tells the kernel if the file has grown. The bind of a single file is not looked up before its open, so sendfile
-// would stop at the old size. The only way to tell is to store the last byte, which must not overwrite that of a mapping.
-// So it is done only while no other handle could have one.
+// would stop at the old size.
 func (s *server) opened(id fuseops.InodeID, fd int) (unchanged bool) {
-	s.opening.Lock()
-	defer s.opening.Unlock()
 	unchanged, grownTo := s.nodes.opened(id, fd)
 	if grownTo > 0 {
-		var last [1]byte
-		if read, _ := unix.Pread(fd, last[:], grownTo-1); read == 1 { // or it is open only for writing
-			s.storeByte(id, grownTo-1, last[0])
-		}
+		s.raiseSize(id, grownTo)
 	}
 	return unchanged
 }

@@ -126,15 +126,14 @@ func (t *nodes) rename(op *fuseops.RenameOp) {
 }
 
 // opened notes a descriptor of a node. It reports whether what the kernel has cached of the content still holds,
-// which it vouches for only on a read-only mount, and the file's size if that is more than the kernel was told
-// and no other descriptor may be mapped.
+// which it vouches for only on a read-only mount, and the file's size if that is more than the kernel was told.
 func (t *nodes) opened(id fuseops.InodeID, fd int) (unchanged bool, grownTo int64) {
 	var stat unix.Stat_t
 	err := unix.Fstat(fd, &stat)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	n := t.byID[id]
-	if stat.Size > n.size && !slices.ContainsFunc(n.handles, isReadWrite) {
+	if stat.Size > n.size {
 		grownTo = stat.Size
 	}
 	n.handles, t.byHandle[fd] = append(n.handles, fd), n
@@ -142,8 +141,6 @@ func (t *nodes) opened(id fuseops.InodeID, fd int) (unchanged bool, grownTo int6
 	n.cached = version{linux.InodeOf(&stat), stat.Ctim}
 	return err == nil && n.readOnly && n.cached == before, grownTo
 }
-
-func isReadWrite(fd int) bool { return statusFlags(fd)&unix.O_ACCMODE == unix.O_RDWR }
 
 func (t *nodes) close(fd int) error {
 	t.mu.Lock()

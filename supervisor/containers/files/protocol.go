@@ -73,25 +73,27 @@ func (h heldServer) ServeOps(c *fuse.Connection) {
 	h.Server.ServeOps(c)
 }
 
-// storeByte puts one byte of a file in the kernel's cache, and makes the file at least that long for the kernel.
-func (s *server) storeByte(id fuseops.InodeID, offset int64, value byte) {
+// raiseSize makes a file at least that long for the kernel. No notification does only that, so this one offers the last
+// byte at address 0. The kernel sets the size and then fails to copy the byte, which leaves a mapping's own as it is.
+func (s *server) raiseSize(id fuseops.InodeID, size int64) {
 	const notifyStore = 4
 	send(s.device, struct {
 		outHeader
 		Node, Offset uint64 // struct fuse_notify_store_out
 		Size, _      uint32
-		Value        byte
-	}{outHeader: outHeader{Length: outHeaderSize + 25, Code: notifyStore}, Node: uint64(id), Offset: uint64(offset), Size: 1, Value: value})
+	}{outHeader: outHeader{Length: outHeaderSize + 25, Code: notifyStore}, Node: uint64(id), Offset: uint64(size - 1), Size: 1}, unix.Iovec{Len: 1})
 }
 
 // failRequest answers a request that the library has handed out. Its own answer is then refused.
 func (s *server) failRequest(id uint64) {
-	send(s.device, outHeader{Length: outHeaderSize, Code: -int32(unix.EIO), Request: id})
+	send(s.device, outHeader{Length: outHeaderSize, Code: -int32(unix.EIO), Request: id}, unix.Iovec{})
 }
 
-func send[T any](device int, message T) {
+// send ignores failure: the kernel may have forgotten the file or request.
+func send[T any](device int, message T, payload unix.Iovec) {
 	data, _ := binary.Append(nil, binary.NativeEndian, message) // of a fixed size, so it cannot fail
-	_, _ = unix.Write(device, data)                             // fails only if the kernel has forgotten the file or request
+	parts := [...]unix.Iovec{{Base: &data[0], Len: uint64(len(data))}, payload}
+	_, _, _ = unix.Syscall(unix.SYS_WRITEV, uintptr(device), uintptr(unsafe.Pointer(&parts)), uintptr(len(parts)))
 }
 
 // writeRequest is the kernel's struct fuse_write_in.
