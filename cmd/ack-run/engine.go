@@ -20,7 +20,7 @@ func runEngineFiles(*call) error { return files.Serve(unix.Stdin, unix.Stdout) }
 func (c *call) warnOfMappings(run record.Run) {
 	places, _ := c.places() // the run was found there
 	if notice := mappings.Left(places.State, run); notice != "" {
-		warn("run %s was killed. %s", run.ID, notice)
+		warn("%s", notice)
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 
 // runHook is what a harness's hooks run. It always succeeds, as some statuses would block the agent.
 func runHook(c *call) error {
-	if len(c.args) > 0 {
+	if len(c.args) == 1 {
 		fmt.Printf("%s\n", harness.Hook(c.args[0], os.Stdin, func(request policy.HookRequest) string {
 			return feedback.Ask(policy.RunDir+"/"+policy.HookSocket, request)
 		}))

@@ -63,7 +63,7 @@ func (f File) Take() (notice string) {
 func Left(state string, run record.Run) (notice string) {
 	for _, f := range []File{FileOf(state, run.ID), File(filepath.Join(run.Dir, name))} {
 		if slots, err := f.read(unix.LOCK_SH | unix.LOCK_NB); err == nil && !run.Live() {
-			return describe(slots)
+			return describeKilled(run.ID, slots)
 		}
 	}
 	return ""
@@ -82,8 +82,8 @@ func Recover(places policy.Places) (notices []string) {
 		if err != nil {
 			continue // its file server is still writing back
 		}
-		if notice := describe(slots); notice != "" {
-			notices = append(notices, fmt.Sprintf("run %s was killed. %s", policy.Printable(entry.Name()), notice))
+		if notice := describeKilled(policy.RunID(entry.Name()), slots); notice != "" {
+			notices = append(notices, notice)
 		}
 		if gone != nil || os.Rename(string(f), filepath.Join(run.Dir, name)) != nil {
 			_ = os.Remove(string(f)) // or it is reported again
@@ -120,6 +120,13 @@ func parse(file io.ReaderAt) (slots []slot) {
 		}
 	}
 	return slots
+}
+
+func describeKilled(run policy.RunID, slots []slot) string {
+	if len(slots) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("run %s was killed. %s", policy.Printable(string(run)), describe(slots))
 }
 
 func describe(slots []slot) string {
