@@ -13,29 +13,17 @@ func (t *thread) readClosedPage(start uint64) error {
 	if t.gate.threaded.read(t.tid, &t.page, start) {
 		return nil
 	}
-	execs := t.gate.execs.Load()
-	if t.memoryAtCall != t.call {
-		if t.status(); t.memoryAtExec != execs {
-			t.closeMemory()
+	if t.memoryFd == 0 {
+		fd, err := t.inspect(monitor.Memory, 0)
+		if err != nil {
+			return err
 		}
-		t.memoryAtCall = t.call
-	}
-	for fresh := false; !fresh; t.closeMemory() {
-		if fresh = t.memoryFd == 0; fresh {
-			pid := t.status().Int("Tgid")
-			fd, err := t.inspect(monitor.Memory, 0)
-			if err != nil {
-				return err
-			}
-			if t.memoryFd, t.memoryAtExec = fd, execs; pid != t.tid {
-				t.gate.threaded.keep(t, pid)
-			}
-		}
-		if readPage(t.memoryFd, &t.page, start) {
-			return nil
+		t.memoryFd = fd
+		if status := t.status(); status.Int("Threads") > 1 {
+			t.gate.threaded.keep(t, status.Int("Tgid"))
 		}
 	}
-	return unix.EFAULT
+	return when(!readPage(t.memoryFd, &t.page, start), unix.EFAULT)
 }
 
 func readPage(memory int, page *[pageSize]byte, start uint64) bool {
@@ -43,8 +31,8 @@ func readPage(memory int, page *[pageSize]byte, start uint64) bool {
 	return size == pageSize
 }
 
-// processMemory keeps open the memory of one non-dumpable process with threads, which is mostly the harness. Its
-// threads take turns at the gate, and asking the Inspector at each turn costs more than most calls do.
+// processMemory keeps open the memory of one non-dumpable process with threads, which is mostly the harness.
+// Asking the Inspector costs more than most calls do.
 //
 // A process with one thread is never kept: it may be the child of a vfork, whose memory is its parent's.
 type processMemory struct {

@@ -60,7 +60,6 @@ type Gate struct {
 	untraced sync.Map      // the ids of threads that are to be traced again
 	lending  sync.RWMutex  // read-held while the gate has a copy of a caller's descriptor
 	chrooted atomic.Bool   // some process has called chroot
-	execs    atomic.Uint64 // how many were asked for
 	covers   atomic.Uint64 // how many opens the monitor has been asked to restart
 
 	threaded    processMemory
@@ -130,7 +129,6 @@ func (g *Gate) dispatch(t *thread, call *seccomp.Notification) {
 	switch call.Number {
 	case unix.SYS_EXECVE, unix.SYS_EXECVEAT:
 		outcome = g.exec(t, call)
-		g.execs.Add(1)
 	case unix.SYS_CONNECT:
 		outcome = g.connect(t, call)
 	case unix.SYS_CHROOT, seccomp.Fchroot:

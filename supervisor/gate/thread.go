@@ -39,19 +39,17 @@ type thread struct {
 	pageAt   uint64
 	havePage bool
 
-	// /proc/TID/status stays open, as one thread tends to make many calls in a row. So does its
-	// memory, if the Inspector had to open that, until the thread ends or any process makes an exec.
-	statusOf     int
-	statusFd     int
-	memoryFd     int // 0 if there is none
-	memoryAtExec uint64
-	memoryAtCall uint64 // the last call for which memoryFd was checked
+	// /proc/TID/status stays open, as one thread tends to make many calls in a row.
+	statusOf int
+	statusFd int
+	memoryFd int // for this call, if the Inspector had to open the memory; otherwise 0
 
 	buffer  [unix.PathMax]byte
 	request request // here, so that no call allocates one
 }
 
 func (t *thread) switchTo(call *seccomp.Notification) {
+	t.closeMemory()
 	t.tid, t.call, t.havePage = int(call.Tid), call.ID, false
 }
 
