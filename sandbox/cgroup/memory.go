@@ -33,7 +33,7 @@ func findMemory(ownDir, name string) (*memory, error) {
 	}
 	var passed []string
 	for dir := ownDir; layout.Within(dir, mounts); dir = filepath.Dir(dir) {
-		if slices.Contains(words(dir, "cgroup.subtree_control"), "memory") {
+		if handsDownMemory(dir) {
 			return &memory{dir: filepath.Join(dir, name), passed: passed}, nil
 		}
 		passed = append(passed, dir)
@@ -44,23 +44,29 @@ func findMemory(ownDir, name string) (*memory, error) {
 	return &memory{dir: filepath.Join(mounts, name)}, nil
 }
 
-// handDownMemory turns the controller on below the top cgroup. In a container the top is an ordinary
-// cgroup, whose processes must first move into a child, as they do for any engine nested there.
-func handDownMemory() (err error) {
+func handsDownMemory(dir string) bool {
+	return slices.Contains(words(dir, "cgroup.subtree_control"), "memory")
+}
+
+// handDownMemory turns the controller on below the top cgroup. In a container the top is an ordinary cgroup, where
+// that fails with EBUSY while it has processes.
+func handDownMemory() error { return set(mounts, "cgroup.subtree_control", "+memory") }
+
+// TopMayNeedVacating reports whether a memory limit could fail with EBUSY. The real root has no cgroup.type.
+func TopMayNeedVacating() bool {
+	return unix.Access(filepath.Join(mounts, "cgroup.type"), unix.F_OK) == nil && !handsDownMemory(mounts)
+}
+
+// VacateTop moves a container's processes into a child cgroup, as any engine nested there does, and turns the
+// controller on. It finds only those of the caller's pid namespace.
+func VacateTop() {
 	const tries = 20 // processes may be forking meanwhile
 	leaf := filepath.Join(mounts, "init")
-	for range tries {
-		if err = set(mounts, "cgroup.subtree_control", "+memory"); !errors.Is(err, unix.EBUSY) {
-			break
-		}
-		if err := os.MkdirAll(leaf, 0o755); err != nil {
-			return err
-		}
+	for try := 0; try < tries && errors.Is(handDownMemory(), unix.EBUSY) && os.MkdirAll(leaf, 0o755) == nil; try++ {
 		for _, pid := range words(mounts, "cgroup.procs") {
 			_ = set(leaf, "cgroup.procs", pid) // it may have ended
 		}
 	}
-	return err
 }
 
 func words(dir, name string) []string {

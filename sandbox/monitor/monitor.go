@@ -51,10 +51,15 @@ type monitor struct {
 }
 
 // IsMonitor reports whether Start has started this process.
-func IsMonitor() bool { return os.Args[0] == programName && os.Getpid() == 1 }
+func IsMonitor() bool {
+	return os.Args[0] == programName && os.Getpid() == 1 || os.Args[0] == moverName
+}
 
 // Main is the monitor's entry point. It must be called on the main thread, and does not return.
 func Main() {
+	if os.Args[0] == moverName {
+		moverMain()
+	}
 	m := &monitor{rows: table(), calls: make(chan struct{}, maxCalls), mainThread: make(chan func())}
 	m.processes.init()
 	unix.Umask(0o022)

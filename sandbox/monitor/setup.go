@@ -26,7 +26,7 @@ func (m *monitor) identify(c *call, identity *Identity) error {
 func (m *monitor) createCgroup(c *call, memoryLimit *Number) error {
 	err := m.leaveOnHost(func() (err error) {
 		cgroup.RemoveStale()
-		m.group, err = cgroup.Create(memoryLimit.Value)
+		m.group, err = createWithMover(memoryLimit.Value)
 		return err
 	})
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"ack-run/sandbox/cgroup"
 	"ack-run/sandbox/linux"
 	"ack-run/sandbox/wire"
 )
@@ -25,11 +26,13 @@ const (
 	controlFd    = 3 + iota
 	selfFd       // a detached mount of the ack-run binary
 	hostMountsFd // the host's mount namespace
+	moverFd      // a socket to the mover, or /dev/null
 )
 
 // Client is the supervisor's end of the monitor. It is safe for concurrent use.
 type Client struct {
 	Pid     int
+	mover   int // its pid, or 0
 	control wire.Channel
 }
 
@@ -50,12 +53,21 @@ func Start(caller linux.User, hold ...*os.File) (*Client, error) {
 	}
 	defer theirs.Close()
 	// It shares stderr only to report a crash.
-	files := []uintptr{uintptr(null), uintptr(null), 2, controlFd: uintptr(theirs), selfFd: uintptr(self), hostMountsFd: uintptr(hostMounts)}
+	files := []uintptr{uintptr(null), uintptr(null), 2, controlFd: uintptr(theirs), selfFd: uintptr(self), hostMountsFd: uintptr(hostMounts), moverFd: uintptr(null)}
+	client := &Client{control: ours}
+	if cgroup.TopMayNeedVacating() {
+		var socket wire.Channel
+		if client.mover, socket, err = startMover(null); err != nil {
+			ours.Close()
+			return nil, err
+		}
+		defer socket.Close()
+		files[moverFd] = uintptr(socket)
+	}
 	for _, file := range hold {
 		files = append(files, file.Fd())
 	}
 	slowSysmon()
-	client := &Client{control: ours}
 	client.Pid, err = syscall.ForkExec("/proc/self/exe", []string{programName, strconv.Itoa(caller.UID)}, &syscall.ProcAttr{ // the uid is for ps
 		Dir: "/", Env: []string{"GOMAXPROCS=4"}, Files: files,
 		Sys: &syscall.SysProcAttr{Cloneflags: namespaces, Setsid: true, Credential: &syscall.Credential{}}, // with root's group, and no other
@@ -124,8 +136,14 @@ func (c *Client) Begin(op Op, argument, answer wire.Message, fds ...int) func() 
 // Wait tells the monitor that nothing more will be asked, and waits for it to exit.
 func (c *Client) Wait() {
 	c.control.Shutdown()
+	if reap(c.Pid); c.mover != 0 {
+		reap(c.mover)
+	}
+}
+
+func reap(pid int) {
 	for {
-		if _, err := unix.Wait4(c.Pid, nil, 0, nil); !errors.Is(err, unix.EINTR) {
+		if _, err := unix.Wait4(pid, nil, 0, nil); !errors.Is(err, unix.EINTR) {
 			return
 		}
 	}
