@@ -151,6 +151,8 @@ type Verdict struct {
 	Remember bool
 	// Siblings are names that get the same, in the directory whose descriptor comes with the Verdict.
 	Siblings []string
+	// More says that another Verdict on the same Open follows, of which only Siblings and More count.
+	More bool
 }
 
 // Fields implements wire.Message.
@@ -159,6 +161,7 @@ func (v *Verdict) Fields(c *wire.Codec) {
 	c.Bool(&v.Restart)
 	c.Bool(&v.Remember)
 	c.Texts(&v.Siblings, MaxSiblings, maxName)
+	c.Bool(&v.More)
 }
 
 // Command is the argument of OpSpawn. Its stdin, stdout and stderr come with it.

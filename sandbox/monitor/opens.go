@@ -34,7 +34,7 @@ type openWatcher struct {
 	path   [unix.PathMax]byte
 }
 
-// watchOpens answers with an inotify instance, if there is one. Then it sends an Open and reads a Verdict, again and again.
+// watchOpens answers with an inotify instance, if there is one. Then it sends an Open and reads its Verdicts, again and again.
 func (m *monitor) watchOpens(c *call, points *MountPoints) (err error) {
 	w := &openWatcher{inotify: newInotify(), restart: m.restartAfterFailure}
 	w.group, err = unix.FanotifyInit(unix.FAN_CLASS_CONTENT|unix.FAN_CLOEXEC|unix.FAN_REPORT_TID|unix.FAN_UNLIMITED_QUEUE|unix.FAN_UNLIMITED_MARKS,
@@ -152,12 +152,10 @@ func (w *openWatcher) ask(supervisor wire.Channel, file, pid int, allow func()) 
 	} else if err != nil {
 		return err
 	}
-	var verdict Verdict
-	extras, err := supervisor.Receive(&verdict, MaxSiblings*(maxName+2)+8)
+	verdict, dir, err := receiveVerdict(supervisor)
 	if err != nil {
 		return err
 	}
-	defer linux.CloseAll(extras.Fds)
 	if verdict.Remember && w.pathOf(file) == open.Path { // or it was renamed before the supervisor looked for renames
 		w.ignore(file, "")
 	}
@@ -166,12 +164,25 @@ func (w *openWatcher) ask(supervisor wire.Channel, file, pid int, allow func()) 
 	} else if verdict.Restart {
 		w.restart(pid)
 	}
-	for _, name := range verdict.Siblings {
-		if len(extras.Fds) == 1 && !strings.Contains(name, "/") {
-			w.ignore(extras.Fds[0], name)
+	for w.ignoreAll(dir, verdict.Siblings); verdict.More && err == nil; w.ignoreAll(dir, verdict.Siblings) {
+		verdict, dir, err = receiveVerdict(supervisor)
+	}
+	return err
+}
+
+func receiveVerdict(supervisor wire.Channel) (verdict Verdict, dir []int, err error) {
+	extras, err := supervisor.Receive(&verdict, MaxSiblings*(maxName+2)+8)
+	return verdict, extras.Fds, err
+}
+
+// ignoreAll marks files of one directory, and closes that.
+func (w *openWatcher) ignoreAll(dir []int, names []string) {
+	defer linux.CloseAll(dir)
+	for _, name := range names {
+		if len(dir) == 1 && !strings.Contains(name, "/") {
+			w.ignore(dir[0], name)
 		}
 	}
-	return nil
 }
 
 // pathOf is empty for a path that is too long to read.

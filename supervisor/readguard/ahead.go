@@ -1,23 +1,23 @@
 package readguard
 
 import (
-	"encoding/binary"
 	"path"
-	"unsafe"
+	"slices"
+	"strings"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
-	"golang.org/x/sys/unix"
 
-	"ack-run/sandbox/linux"
+	"ack-run/policy/protect"
 	"ack-run/sandbox/monitor"
 )
 
-// ahead finds the allowed files of a folder whose files are being read one after another, so that they get ignore
-// marks before they are opened. A mark costs far less than a permission event, which wakes four threads in turn.
+// ahead chooses the files that get ignore marks before they are opened. A mark costs far less than a permission event,
+// which wakes four threads in turn.
 type ahead struct {
-	folders *simplelru.LRU[string, int64] // those with an open so far, and where their listing goes on
-	walkers *simplelru.LRU[int, walker]
-	listing [4096]byte // about a hundred names, and never more than monitor.MaxSiblings
+	folders  *simplelru.LRU[string, int64] // those with an open so far, and where their listing goes on
+	walkers  *simplelru.LRU[int, walker]
+	upcoming []string // the folders that a walker is likely to read, the soonest last
+	flushes  uint64   // how often all marks had been cleared when these were noted
 }
 
 // walker counts the folders that a thread has listed, and those after which it opened a file.
@@ -29,6 +29,11 @@ type walker struct {
 const (
 	listedWhole = -1
 	maxWalkers  = 64
+
+	// One open has about this much marked after it, which keeps other opens waiting for a few milliseconds at most.
+	foldersPerOpen = 32
+	namesPerOpen   = 400
+	maxUpcoming    = 4096
 )
 
 func newAhead() ahead {
@@ -37,35 +42,35 @@ func newAhead() ahead {
 	return ahead{folders: folders, walkers: walkers}
 }
 
-// siblings is one piece of a folder's listing.
-type siblings struct {
-	dir     []int    // the folder, if it was listed
-	names   []string // of the files that can be marked
-	allOpen bool     // the piece is the whole folder, and every process may read each entry
-}
-
-// siblingsOf follows an open that every process may make. If more opens are likely in that folder, it
-// lists the next piece of it.
-func (g *Guard) siblingsOf(tid int, open monitor.Open) (next siblings) {
+// siblingsOf follows an open that every process may make. If more opens are likely in that folder, it lists the next
+// piece of it: from the second open there on, and for a walker from the open of the folder itself.
+// more says that markUpcoming has work.
+func (g *Guard) siblingsOf(tid int, open monitor.Open) (next piece, more bool) {
+	if flushes := g.renames.flushes.Load(); flushes != g.ahead.flushes {
+		g.ahead.folders.Purge()
+		g.ahead.upcoming, g.ahead.flushes = nil, flushes
+	}
 	folder := open.Path
 	if !open.IsDir {
 		folder = path.Dir(open.Path)
 	}
 	offset, seen := g.ahead.folders.Get(folder)
-	if g.ahead.expectsMore(tid, open.IsDir, seen) && offset != listedWhole && g.renames.watch(folder) {
-		next, offset = g.listFrom(folder, offset)
+	walks := g.ahead.isWalker(tid, open.IsDir)
+	if walks && open.IsDir || seen && !open.IsDir {
+		next = g.listOn(folder, walks)
+		return next, walks && len(g.ahead.upcoming) > 0
 	}
 	g.ahead.folders.Add(folder, offset)
-	return next
+	return piece{}, false
 }
 
-// expectsMore holds from the second open in a folder. For a thread that has read files in most of the folders
-// that it has listed, as grep -r does and git status does not, it holds from the open of the folder itself.
-func (a *ahead) expectsMore(tid int, isDir, seen bool) bool {
+// isWalker reports whether a thread has read files in most of the folders that it has listed, as grep -r does and git
+// status does not.
+func (a *ahead) isWalker(tid int, isDir bool) bool {
 	const leastFolders = 4
 	w, _ := a.walkers.Get(tid)
 	if w.read >= leastFolders && 2*w.read >= w.listed {
-		return isDir || seen
+		return true
 	}
 	if isDir {
 		w.listed++
@@ -74,49 +79,53 @@ func (a *ahead) expectsMore(tid int, isDir, seen bool) bool {
 	}
 	w.justListed = isDir
 	a.walkers.Add(tid, w)
-	return seen && !isDir
+	return false
 }
 
-// listFrom reads one piece of a folder's listing, and returns where the next begins. It goes through the
-// twin, as an open on a watched mount would wait for this very thread.
-func (g *Guard) listFrom(folder string, offset int64) (piece siblings, next int64) {
-	dir, err := linux.OpenIn(g.Twin, folder, unix.O_RDONLY|unix.O_DIRECTORY, 0)
-	if err != nil {
-		return piece, listedWhole
+// listOn lists the next piece of a folder, if it has one. For a walker, it notes what comes after that.
+func (g *Guard) listOn(folder string, walks bool) piece {
+	offset, _ := g.ahead.folders.Get(folder)
+	if offset == listedWhole || !g.renames.watch(folder) {
+		return piece{}
 	}
-	piece.dir = []int{dir}
-	if _, err := unix.Seek(dir, offset, unix.SEEK_SET); err != nil {
-		return piece, listedWhole
+	listed := g.list(folder, offset)
+	if g.ahead.folders.Add(folder, listed.next); walks {
+		g.ahead.expect(folder, listed)
 	}
-	size, err := unix.Getdents(dir, g.ahead.listing[:])
-	if err != nil {
-		return piece, listedWhole
+	return listed
+}
+
+// expect puts a piece's subfolders first, in their order, and then the rest of its folder. It leaves out those that most
+// search tools skip.
+func (a *ahead) expect(folder string, listed piece) {
+	if listed.next != listedWhole {
+		a.upcoming = append(a.upcoming, folder)
 	}
-	piece.allOpen = offset == 0
-	var layout unix.Dirent
-	for rest := g.ahead.listing[:size]; len(rest) > 0; {
-		length := binary.NativeEndian.Uint16(rest[unsafe.Offsetof(layout.Reclen):])
-		next = int64(binary.NativeEndian.Uint64(rest[unsafe.Offsetof(layout.Off):]))
-		name := unix.ByteSliceToString(rest[unsafe.Offsetof(layout.Name):length])
-		switch kind := rest[unsafe.Offsetof(layout.Type)]; {
-		case kind == unix.DT_DIR:
-		case !g.IsOpen(path.Join(folder, name), false):
-			piece.allOpen = false
-		case kind == unix.DT_REG && hasOneName(dir, name):
-			piece.names = append(piece.names, name)
+	for _, name := range slices.Backward(listed.folders) {
+		if !strings.HasPrefix(name, ".") && !protect.IsVendored("/"+name+"/") {
+			a.upcoming = append(a.upcoming, path.Join(folder, name))
 		}
-		rest = rest[length:]
 	}
-	if more, _ := unix.Getdents(dir, g.ahead.listing[:unix.NAME_MAX*2]); more == 0 {
-		return piece, listedWhole
-	}
-	piece.allOpen = false
-	return piece, next
+	a.upcoming = a.upcoming[max(len(a.upcoming)-maxUpcoming, 0):]
 }
 
-// hasOneName rules out hard-linked files. A mark is on the inode, so it would also allow opens under a denied
-// name.
-func hasOneName(dir int, name string) bool {
-	var stat unix.Stat_t
-	return unix.Fstatat(dir, name, &stat, unix.AT_SYMLINK_NOFOLLOW) == nil && stat.Nlink == 1
+// markUpcoming passes on pieces of the folders that a walker has yet to reach, while it reads the present one. Half
+// of the watches stay for the folders that are really opened.
+func (g *Guard) markUpcoming(send func(piece) error) error {
+	for folders, names := 0, 0; folders < foldersPerOpen && names < namesPerOpen && len(g.ahead.upcoming) > 0 && g.renames.count() < maxFolders/2; folders++ {
+		last := len(g.ahead.upcoming) - 1
+		folder := g.ahead.upcoming[last]
+		if g.ahead.upcoming = g.ahead.upcoming[:last]; !g.IsOpen(folder, true) {
+			continue
+		}
+		next := g.listOn(folder, true)
+		if next.allOpen { // so BeforeListing has nothing to do
+			next.names = slices.Insert(next.names, 0, ".")
+		}
+		if err := send(next); err != nil {
+			return err
+		}
+		names += len(next.names)
+	}
+	return nil
 }

@@ -3,8 +3,8 @@
 // not depend on the size of the project, and opens by the host's processes are not affected.
 //
 // A verdict that holds for every process is remembered in the kernel, as an ignore mark on the file. renames.go
-// clears the marks when a rename could make one wrong. When a program reads many files of one folder, ahead.go
-// marks the rest in advance.
+// clears the marks when a rename could make one wrong. When a program reads many files of one folder, or walks
+// a tree, ahead.go marks the rest in advance.
 package readguard
 
 import (
@@ -68,6 +68,7 @@ type Guard struct {
 	opens   wire.Channel
 	renames *renames
 	ahead   ahead
+	listing [pieceSize]byte
 	closed  atomic.Bool
 }
 
@@ -93,7 +94,7 @@ func (g *Guard) Reconsider() error {
 	g.renames.mutex.Lock()
 	clear(g.renames.watched) // a path may lead to another folder now
 	g.renames.mutex.Unlock()
-	return g.Monitor.ForgetOpens()
+	return g.renames.flush()
 }
 
 // Close is for after the run's processes have ended.
@@ -122,14 +123,25 @@ func (g *Guard) answer(tid int, open monitor.Open) error {
 	decision := g.admit(Open{Open: open, Tid: tid})
 	// A mark is set only where a rename would be seen.
 	verdict := monitor.Verdict{Allow: decision.allows(), Restart: decision == Restart, Remember: decision == AllowAll && g.renames.watch(path.Dir(open.Path))}
-	var next siblings
+	var next piece
 	if verdict.Remember {
-		next = g.siblingsOf(tid, open)
+		next, verdict.More = g.siblingsOf(tid, open)
 	}
-	defer linux.CloseAll(next.dir)
 	if decision.allows() && open.IsDir && !next.allOpen {
 		g.BeforeListing(open.Path)
 	}
+	if err := g.send(verdict, next); err != nil || !verdict.More {
+		return err
+	}
+	if err := g.markUpcoming(func(next piece) error { return g.send(monitor.Verdict{More: true}, next) }); err != nil {
+		return err
+	}
+	return g.opens.Send(&monitor.Verdict{})
+}
+
+// send adds a piece to a Verdict, and closes its folder.
+func (g *Guard) send(verdict monitor.Verdict, next piece) error {
+	defer linux.CloseAll(next.dir)
 	verdict.Siblings = next.names
 	return g.opens.Send(&verdict, next.dir...)
 }

@@ -2,6 +2,7 @@ package readguard
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -57,37 +58,78 @@ func TestWhichMovesClearTheMarks(t *testing.T) {
 	}
 }
 
-func TestOnlyAllowedFilesWithOneNameAreMarkedAhead(t *testing.T) {
-	dir := t.TempDir()
-	for _, name := range []string{"a", "b.key", "c.key"} {
-		if err := os.WriteFile(filepath.Join(dir, name), nil, 0o600); err != nil {
+// guardOf makes the files in a new folder, which is the Guard's root.
+func guardOf(t *testing.T, files ...string) (g *Guard, top string) {
+	t.Helper()
+	top = t.TempDir()
+	for _, name := range files {
+		if err := errors.Join(os.MkdirAll(filepath.Dir(top+name), 0o700), os.WriteFile(top+name, nil, 0o600)); err != nil {
 			t.Fatal(err)
 		}
 	}
-	root, err := os.Open(dir)
-	if err != nil || os.Link(dir+"/c.key", dir+"/alias") != nil {
-		t.Fatal("cannot prepare the folder", err)
-	}
-	defer root.Close()
-	g := Guard{Config: Config{IsOpen: isOpen, Twin: int(root.Fd())}, ahead: newAhead()}
+	root, rootErr := os.Open(top)
 	inotify, err := unix.InotifyInit1(unix.IN_CLOEXEC)
-	if err != nil {
+	if err := errors.Join(rootErr, err); err != nil {
 		t.Fatal(err)
 	}
+	g = &Guard{Config: Config{Monitor: failingMonitor{}, IsOpen: isOpen, Twin: int(root.Fd())}, ahead: newAhead()}
 	g.renames = newRenames(g.Config, inotify)
-	defer g.renames.close()
-	if first := g.siblingsOf(1, monitor.Open{Path: "/a"}); first.dir != nil {
-		t.Error("the first open listed the folder")
+	t.Cleanup(func() { g.renames.close(); root.Close() })
+	return g, top
+}
+
+// markedAfter returns the paths that one open has marked in advance.
+func markedAfter(g *Guard, top string, open monitor.Open) (paths []string) {
+	note := func(listed piece) error {
+		defer linux.CloseAll(listed.dir)
+		for _, name := range listed.names {
+			folder, _ := os.Readlink(linux.FdPath(listed.dir[0]))
+			paths = append(paths, strings.TrimPrefix(filepath.Join(folder, name), top))
+		}
+		return nil
 	}
-	listed := g.siblingsOf(1, monitor.Open{Path: "/a"})
-	if linux.CloseAll(listed.dir); !slices.Equal(listed.names, []string{"a"}) || listed.allOpen {
-		t.Errorf("listed %+v", listed)
+	first, more := g.siblingsOf(1, open)
+	if _ = note(first); more {
+		_ = g.markUpcoming(note)
 	}
-	if err := errors.Join(os.Remove(dir+"/b.key"), os.Remove(dir+"/c.key")); err != nil {
+	slices.Sort(paths)
+	return paths
+}
+
+func TestOnlyAllowedFilesWithOneNameAreMarkedAhead(t *testing.T) {
+	g, top := guardOf(t, "/a", "/b.key", "/c.key", "/sub/d")
+	if err := os.Link(top+"/c.key", top+"/alias"); err != nil {
 		t.Fatal(err)
 	}
-	listed, next := g.listFrom("/", 0)
-	if linux.CloseAll(listed.dir); !listed.allOpen || next != listedWhole {
-		t.Errorf("without the keys, listed %+v up to %d", listed, next)
+	for round := range 2 { // once the marks are cleared, all begins anew
+		for i, want := range [][]string{nil, {"/a"}, nil} {
+			if got := markedAfter(g, top, monitor.Open{Path: "/a"}); !slices.Equal(got, want) {
+				t.Errorf("round %d, open %d: marked %q, want %q", round, i, got, want)
+			}
+		}
+		_ = g.renames.flush()
+	}
+}
+
+func TestAWalkerHasTheFoldersBelowMarked(t *testing.T) {
+	g, top := guardOf(t, "/p/a", "/p/open/b", "/p/open/deep/c", "/p/mixed/d", "/p/mixed/e.key", "/p/closed.key/f", "/p/.git/g", "/p/node_modules/h")
+	g.ahead.walkers.Add(1, walker{listed: 9, read: 9})
+	want := []string{"/p/a", "/p/mixed/d", "/p/open", "/p/open/b", "/p/open/deep", "/p/open/deep/c"}
+	if got := markedAfter(g, top, monitor.Open{Path: "/p", IsDir: true}); !slices.Equal(got, want) {
+		t.Errorf("marked %q, want %q", got, want)
+	}
+}
+
+func TestOneOpenMarksABoundedNumberOfFolders(t *testing.T) {
+	var files []string
+	for i := range foldersPerOpen + 5 {
+		files = append(files, fmt.Sprintf("/p/%d/file", i))
+	}
+	g, top := guardOf(t, files...)
+	g.ahead.walkers.Add(1, walker{listed: 9, read: 9})
+	for _, folders := range []int{foldersPerOpen, 5, 0} {
+		if got := markedAfter(g, top, monitor.Open{Path: "/p", IsDir: true}); len(got) != 2*folders {
+			t.Errorf("marked %d paths, want %d folders with a file each", len(got), folders)
+		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path"
 	"sync"
+	"sync/atomic"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -21,6 +22,7 @@ const maxFolders = 16384
 type renames struct {
 	Config
 	inotify *os.File // nil if there is no instance
+	flushes atomic.Uint64
 
 	mutex   sync.Mutex
 	watched map[string]bool
@@ -56,6 +58,18 @@ func (r *renames) add(folder string) bool {
 	}) == nil
 }
 
+func (r *renames) count() int {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	return len(r.folders)
+}
+
+// flush clears all marks.
+func (r *renames) flush() error {
+	defer r.flushes.Add(1)
+	return r.Monitor.ForgetOpens()
+}
+
 // follow has all marks cleared whenever one may have become wrong. If it fails, marks can no longer be trusted.
 func (r *renames) follow() error {
 	if r.inotify == nil {
@@ -67,7 +81,7 @@ func (r *renames) follow() error {
 			return fmt.Errorf("follow renames: %w", err)
 		}
 		if !r.areHarmless(parseMoves(buffer[:size])) {
-			if err := r.Monitor.ForgetOpens(); err != nil {
+			if err := r.flush(); err != nil {
 				return err
 			}
 		}

@@ -1,0 +1,81 @@
+package readguard
+
+import (
+	"encoding/binary"
+	"path"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"ack-run/sandbox/linux"
+)
+
+// pieceSize holds about a hundred names, and never as many as monitor.MaxSiblings.
+const pieceSize = 4096
+
+// piece is a part of a folder's listing.
+type piece struct {
+	dir     []int    // the folder, if it was listed
+	names   []string // of the files that can be marked
+	folders []string // the names of the subfolders on the same mount
+	allOpen bool     // the piece is the whole folder, and every process may read each file
+	next    int64    // where the next piece begins, or listedWhole
+}
+
+// list goes through the twin, as an open on a watched mount would wait for this very thread.
+func (g *Guard) list(folder string, offset int64) piece {
+	listed := piece{next: listedWhole}
+	dir, err := linux.OpenIn(g.Twin, folder, unix.O_RDONLY|unix.O_DIRECTORY, 0)
+	if err != nil {
+		return listed
+	}
+	listed.dir = []int{dir}
+	if offset != 0 {
+		if _, err := unix.Seek(dir, offset, unix.SEEK_SET); err != nil {
+			return listed
+		}
+	}
+	size, err := unix.Getdents(dir, g.listing[:])
+	if err != nil {
+		return listed
+	}
+	listed.allOpen = offset == 0
+	var layout unix.Dirent
+	for rest := g.listing[:size]; len(rest) > 0; {
+		length := binary.NativeEndian.Uint16(rest[unsafe.Offsetof(layout.Reclen):])
+		listed.next = int64(binary.NativeEndian.Uint64(rest[unsafe.Offsetof(layout.Off):]))
+		name := unix.ByteSliceToString(rest[unsafe.Offsetof(layout.Name):length])
+		switch kind := rest[unsafe.Offsetof(layout.Type)]; {
+		case name == "." || name == "..":
+		case kind == unix.DT_DIR:
+			if isOnSameMount(dir, name) {
+				listed.folders = append(listed.folders, name)
+			}
+		case !g.IsOpen(path.Join(folder, name), false):
+			listed.allOpen = false
+		case kind == unix.DT_REG && hasOneName(dir, name):
+			listed.names = append(listed.names, name)
+		}
+		rest = rest[length:]
+	}
+	if more, _ := unix.Getdents(dir, g.listing[:unix.NAME_MAX*2]); more == 0 {
+		listed.next = listedWhole
+	} else {
+		listed.allOpen = false
+	}
+	return listed
+}
+
+// hasOneName rules out hard-linked files. A mark is on the inode, so it would also allow opens under a denied
+// name.
+func hasOneName(dir int, name string) bool {
+	var stat unix.Stat_t
+	return unix.Fstatat(dir, name, &stat, unix.AT_SYMLINK_NOFOLLOW) == nil && stat.Nlink == 1
+}
+
+// isOnSameMount keeps the Guard from waiting for a network file system that nobody has asked for.
+func isOnSameMount(dir int, name string) bool {
+	var stat unix.Statx_t
+	err := unix.Statx(dir, name, unix.AT_SYMLINK_NOFOLLOW|unix.AT_NO_AUTOMOUNT|unix.AT_STATX_DONT_SYNC, 0, &stat)
+	return err == nil && stat.Attributes&(unix.STATX_ATTR_MOUNT_ROOT|unix.STATX_ATTR_AUTOMOUNT) == 0
+}
