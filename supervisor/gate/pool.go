@@ -3,6 +3,8 @@ package gate
 import (
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -35,6 +37,7 @@ func (p *workerPool) served(tid uint32) {
 		return
 	}
 	for before := int64(0); streak > before; before, streak = streak, p.streak.Load() {
-		time.Sleep(sleepTime)
+		// With time.Sleep, another thread would have to wake this one, to which the worker is locked.
+		_ = unix.Nanosleep(new(unix.NsecToTimespec(sleepTime.Nanoseconds())), nil) // waking early does no harm
 	}
 }
