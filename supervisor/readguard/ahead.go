@@ -109,10 +109,9 @@ func (a *ahead) expect(folder string, listed piece) {
 	a.upcoming = a.upcoming[max(len(a.upcoming)-maxUpcoming, 0):]
 }
 
-// markUpcoming passes on pieces of the folders that a walker has yet to reach, while it reads the present one. Half
-// of the watches stay for the folders that are really opened.
+// markUpcoming passes on pieces of the folders that a walker has yet to reach, while it reads the present one.
 func (g *Guard) markUpcoming(send func(piece) error) error {
-	for folders, names := 0, 0; folders < foldersPerOpen && names < namesPerOpen && len(g.ahead.upcoming) > 0 && g.renames.count() < maxFolders/2; folders++ {
+	for folders, names := 0, 0; folders < foldersPerOpen && names < namesPerOpen && len(g.ahead.upcoming) > 0; folders++ {
 		last := len(g.ahead.upcoming) - 1
 		folder := g.ahead.upcoming[last]
 		if g.ahead.upcoming = g.ahead.upcoming[:last]; !g.IsOpen(folder, true) {

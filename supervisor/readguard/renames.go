@@ -1,6 +1,7 @@
 package readguard
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path"
@@ -13,8 +14,12 @@ import (
 	"ack-run/sandbox/linux"
 )
 
-// maxFolders bounds the inotify watches of one run. Files in further folders are judged at each open.
-const maxFolders = 16384
+// A run starts afresh once it has maxFolders inotify watches, or the kernel has no more and the run has
+// leastToDrop of them. With fewer, files in further folders are judged at each open.
+const (
+	maxFolders  = 65536
+	leastToDrop = 1024
+)
 
 // renames clears the ignore marks when they may have become wrong. A mark belongs to the inode, and the kernel
 // clears it when the file is written, but not when the file gets another name. The gate refuses renames to a
@@ -22,15 +27,17 @@ const maxFolders = 16384
 type renames struct {
 	Config
 	inotify *os.File // nil if there is no instance
+	limit   int
 	flushes atomic.Uint64
 
-	mutex   sync.Mutex
-	watched map[string]bool
-	folders map[int32]string // by watch descriptor
+	mutex    sync.Mutex
+	watched  map[string]bool
+	folders  map[int32]string // by watch descriptor
+	dropping bool
 }
 
 func newRenames(config Config, inotify int) *renames {
-	return &renames{Config: config, inotify: os.NewFile(uintptr(inotify), "inotify"), watched: map[string]bool{}, folders: map[int32]string{}}
+	return &renames{Config: config, inotify: os.NewFile(uintptr(inotify), "inotify"), limit: maxFolders, watched: map[string]bool{}, folders: map[int32]string{}}
 }
 
 func (r *renames) close() { r.inotify.Close() }
@@ -39,29 +46,43 @@ func (r *renames) close() { r.inotify.Close() }
 func (r *renames) watch(folder string) bool {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	return r.inotify != nil && r.add(folder)
+	return r.inotify != nil && !r.dropping && r.add(folder)
 }
 
 func (r *renames) add(folder string) bool {
 	if folder == "/" || r.watched[folder] {
 		return true
 	}
-	if len(r.folders) >= maxFolders || !r.add(path.Dir(folder)) {
+	if !r.add(path.Dir(folder)) {
 		return false
 	}
-	return linux.Control(r.inotify, func(inotify int) error {
+	err := linux.Control(r.inotify, func(inotify int) error {
 		descriptor, err := unix.InotifyAddWatch(inotify, linux.FdPath(r.Twin)+folder, unix.IN_MOVE|unix.IN_ONLYDIR|unix.IN_DONT_FOLLOW)
 		if err == nil {
 			r.watched[folder], r.folders[int32(descriptor)] = true, folder
 		}
 		return err
-	}) == nil
+	})
+	if r.dropping = len(r.folders) >= r.limit || errors.Is(err, unix.ENOSPC) && len(r.folders) >= leastToDrop; r.dropping {
+		go r.dropAll() // the monitor clears no mark before the present open is answered
+	}
+	return err == nil && !r.dropping
 }
 
-func (r *renames) count() int {
+// dropAll clears the marks, and then the watches. If the marks stay, so do the watches, and no more of either are set.
+func (r *renames) dropAll() {
+	if r.flush() != nil {
+		return
+	}
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	return len(r.folders)
+	_ = linux.Control(r.inotify, func(inotify int) error { // fails only once closed
+		for descriptor := range r.folders {
+			_, _ = unix.InotifyRmWatch(inotify, uint32(descriptor)) // its folder may be gone
+		}
+		return nil
+	})
+	r.watched, r.folders, r.dropping = map[string]bool{}, map[int32]string{}, false
 }
 
 // flush clears all marks.
@@ -105,7 +126,8 @@ func (r *renames) areHarmless(moves []move) bool {
 			pending[m.cookie] = true
 		case m.mask&unix.IN_MOVED_TO != 0:
 			delete(pending, m.cookie)
-			harmless = harmless && r.IsOpen(path.Join(r.folders[m.watch], m.name), false)
+			folder, known := r.folders[m.watch]
+			harmless = harmless && known && r.IsOpen(path.Join(folder, m.name), false)
 		}
 	}
 	return harmless && len(pending) == 0 // pending: moved to a folder that is not watched

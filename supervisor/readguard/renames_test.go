@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path"
+	"runtime"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -59,5 +60,33 @@ func TestFollowingFailsClosed(t *testing.T) {
 	}
 	if r.close(); r.follow() == nil {
 		t.Error("a lasting read error is not reported")
+	}
+}
+
+// slowMonitor clears the marks when it is told to.
+type slowMonitor struct {
+	Monitor
+	outcome chan error
+}
+
+func (m slowMonitor) ForgetOpens() error { return <-m.outcome }
+
+func TestAtTheLimitTheMarksGoBeforeTheWatches(t *testing.T) {
+	r, _ := watchedTree(t)
+	monitor := slowMonitor{outcome: make(chan error)}
+	r.Monitor, r.limit = monitor, 3
+	watches := func() int {
+		r.mutex.Lock()
+		defer r.mutex.Unlock()
+		return len(r.folders)
+	}
+	if !r.watch("/a/sub") || r.watch("/b") || r.watch("/a") || watches() != 3 {
+		t.Fatalf("at the limit, new marks are allowed or old watches are gone: %d", watches())
+	}
+	for monitor.outcome <- nil; !r.watch("/b"); {
+		runtime.Gosched()
+	}
+	if watches() != 1 || r.flushes.Load() != 1 {
+		t.Errorf("afterwards there are %d watches, and the marks were cleared %d times", watches(), r.flushes.Load())
 	}
 }
