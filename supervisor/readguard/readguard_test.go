@@ -38,23 +38,18 @@ func TestOnlyVerdictsForEveryoneAreRemembered(t *testing.T) {
 	}
 }
 
-func TestWhichMovesClearTheMarks(t *testing.T) {
-	from := move{watch: 1, mask: unix.IN_MOVED_FROM, cookie: 5, name: "a"}
-	to := func(name string) move { return move{watch: 1, mask: unix.IN_MOVED_TO, cookie: 5, name: name} }
-	for name, row := range map[string]struct {
-		moves    []move
-		harmless bool
-	}{
-		"to an allowed name":     {[]move{from, to("b")}, true},
-		"to a denied name":       {[]move{from, to("b.key")}, false},
-		"to an unwatched folder": {[]move{from}, false},
-		"of a folder":            {[]move{{watch: 1, mask: unix.IN_MOVED_TO | unix.IN_ISDIR, name: "d"}}, false},
-		"too many":               {[]move{{watch: -1, mask: unix.IN_Q_OVERFLOW}}, false},
-	} {
-		r := renames{Config: Config{IsOpen: isOpen}, watched: map[string]bool{"/p": true}, folders: map[int32]string{1: "/p"}}
-		if r.areHarmless(row.moves) != row.harmless {
-			t.Errorf("a move %s: harmless is not %v", name, row.harmless)
+func TestARenameMayBeReadInTwoHalves(t *testing.T) {
+	r, _ := watchedTree(t)
+	for _, half := range []uint32{unix.IN_MOVED_FROM, unix.IN_MOVED_TO} {
+		if !r.areHarmless([]move{{watch: r.watched["/a"], mask: half, cookie: 5, name: "file"}}) {
+			t.Errorf("the event %#x clears the marks", half)
 		}
+	}
+	if len(r.departed) > 0 {
+		t.Error("the rename still waits for its second half")
+	}
+	if r.areHarmless([]move{{watch: -1, mask: unix.IN_Q_OVERFLOW}}) {
+		t.Error("lost events leave the marks")
 	}
 }
 

@@ -3,10 +3,13 @@ package readguard
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path"
+	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -21,6 +24,9 @@ const (
 	leastToDrop = 1024
 )
 
+// pairingTime is how long the first event of a rename may wait for the second. The first alone wakes the reader.
+const pairingTime = 2 * time.Millisecond
+
 // renames clears the ignore marks when they may have become wrong. A mark belongs to the inode, and the kernel
 // clears it when the file is written, but not when the file gets another name. The gate refuses renames to a
 // denied name; those from outside are seen here.
@@ -31,13 +37,19 @@ type renames struct {
 	flushes atomic.Uint64
 
 	mutex    sync.Mutex
-	watched  map[string]bool
+	watched  map[string]int32 // the watch descriptors of those folders that are still at their paths
 	folders  map[int32]string // by watch descriptor
 	dropping bool
+	aliased  bool // some folder is watched under two paths, of which its events tell only one
+
+	departed map[uint32]time.Time // by cookie, when each rename whose second event is missing counts as a move to an unwatched folder
 }
 
 func newRenames(config Config, inotify int) *renames {
-	return &renames{Config: config, inotify: os.NewFile(uintptr(inotify), "inotify"), limit: maxFolders, watched: map[string]bool{}, folders: map[int32]string{}}
+	return &renames{
+		Config: config, inotify: os.NewFile(uintptr(inotify), "inotify"), limit: maxFolders,
+		watched: map[string]int32{}, folders: map[int32]string{}, departed: map[uint32]time.Time{},
+	}
 }
 
 func (r *renames) close() { r.inotify.Close() }
@@ -50,7 +62,7 @@ func (r *renames) watch(folder string) bool {
 }
 
 func (r *renames) add(folder string) bool {
-	if folder == "/" || r.watched[folder] {
+	if folder == "/" || r.watched[folder] != 0 {
 		return true
 	}
 	if !r.add(path.Dir(folder)) {
@@ -59,7 +71,8 @@ func (r *renames) add(folder string) bool {
 	err := linux.Control(r.inotify, func(inotify int) error {
 		descriptor, err := unix.InotifyAddWatch(inotify, linux.FdPath(r.Twin)+folder, unix.IN_MOVE|unix.IN_ONLYDIR|unix.IN_DONT_FOLLOW)
 		if err == nil {
-			r.watched[folder], r.folders[int32(descriptor)] = true, folder
+			r.aliased = r.aliased || r.watched[r.folders[int32(descriptor)]] == int32(descriptor)
+			r.watched[folder], r.folders[int32(descriptor)] = int32(descriptor), folder
 		}
 		return err
 	})
@@ -82,7 +95,7 @@ func (r *renames) dropAll() {
 		}
 		return nil
 	})
-	r.watched, r.folders, r.dropping = map[string]bool{}, map[int32]string{}, false
+	r.watched, r.folders, r.dropping = map[string]int32{}, map[int32]string{}, false
 }
 
 // flush clears all marks.
@@ -97,40 +110,58 @@ func (r *renames) follow() error {
 		return nil
 	}
 	for buffer := make([]byte, 16<<10); ; {
-		size, err := r.inotify.Read(buffer)
+		harmless, err := r.takeNext(buffer)
+		if err == nil && !harmless {
+			clear(r.departed)
+			err = r.flush()
+		}
 		if err != nil {
 			return fmt.Errorf("follow renames: %w", err)
-		}
-		if !r.areHarmless(parseMoves(buffer[:size])) {
-			if err := r.flush(); err != nil {
-				return err
-			}
 		}
 	}
 }
 
-// areHarmless takes note of moves, and reports whether each was that of a file to an allowed name.
+// takeNext waits for events, and reports whether the marks still hold as far as those tell.
+func (r *renames) takeNext(buffer []byte) (harmless bool, err error) {
+	var deadline time.Time
+	if len(r.departed) > 0 {
+		deadline = slices.MinFunc(slices.Collect(maps.Values(r.departed)), time.Time.Compare)
+	}
+	if err := r.inotify.SetReadDeadline(deadline); err != nil {
+		return false, err
+	}
+	size, err := r.inotify.Read(buffer)
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return false, nil
+	}
+	return err == nil && r.areHarmless(parseMoves(buffer[:size])), err
+}
+
+// areHarmless takes note of moves. It reports whether each gave an allowed name to a file, or to a folder that has
+// no marks in it.
 func (r *renames) areHarmless(moves []move) bool {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	pending, harmless := map[uint32]bool{}, true
+	harmless := true
 	for _, m := range moves {
+		folder, isDir := r.folders[m.watch], m.mask&unix.IN_ISDIR != 0
+		moved, current := path.Join(folder, m.name), r.watched[folder] == m.watch
 		switch {
 		case m.mask&unix.IN_IGNORED != 0: // the folder was deleted
-			delete(r.watched, r.folders[m.watch])
-			delete(r.folders, m.watch)
-		case m.mask&(unix.IN_ISDIR|unix.IN_Q_OVERFLOW) != 0:
+			if delete(r.folders, m.watch); current {
+				delete(r.watched, folder)
+			}
+		case m.mask&unix.IN_Q_OVERFLOW != 0, isDir && (r.watched[moved] != 0 || r.aliased):
 			clear(r.watched) // watches follow the inode, so their paths are stale
 			harmless = false
-		case m.mask&unix.IN_MOVED_FROM != 0:
-			pending[m.cookie] = true
-		case m.mask&unix.IN_MOVED_TO != 0:
-			delete(pending, m.cookie)
-			folder, known := r.folders[m.watch]
-			harmless = harmless && known && r.IsOpen(path.Join(folder, m.name), false)
+		case m.mask&unix.IN_MOVED_FROM != 0 && current: // or nothing in that folder is marked
+			r.departed[m.cookie] = time.Now().Add(pairingTime)
+		case m.mask&unix.IN_MOVED_TO != 0 && current:
+			delete(r.departed, m.cookie)
+			harmless = harmless && r.IsOpen(moved, isDir)
 		}
 	}
-	return harmless && len(pending) == 0 // pending: moved to a folder that is not watched
+	return harmless
 }
 
 // move is one inotify event.

@@ -33,20 +33,46 @@ func watchedTree(t *testing.T) (r *renames, top string) {
 	return r, top
 }
 
+// leavesMarks makes a rename, and reads its events.
+func leavesMarks(t *testing.T, r *renames, from, to string) bool {
+	t.Helper()
+	if err := unix.Rename(from, to); err != nil {
+		t.Fatal(err)
+	}
+	for buffer := make([]byte, 1024); ; {
+		if harmless, err := r.takeNext(buffer); err != nil {
+			t.Fatal(err)
+		} else if !harmless || len(r.departed) == 0 {
+			return harmless
+		}
+	}
+}
+
 func TestWhichRenamesLeaveTheMarksTrue(t *testing.T) {
-	for names, want := range map[[2]string]bool{
-		{"/a/file", "/a/other"}: true, {"/a/file", "/a/denied"}: false, {"/a/file", "/b/file"}: false, {"/a/sub", "/a/other"}: false,
+	for _, row := range []struct {
+		from, to, alsoWatched string
+		want                  bool
+	}{
+		{"/a/file", "/a/other", "/", true}, {"/a/file", "/a/denied", "/", false},
+		{"/a/file", "/b/file", "/b", true}, {"/a/file", "/b/file", "/", false},
+		{"/a/sub", "/a/other", "/", true}, {"/a/sub", "/a/other", "/a/sub", false},
+		{"/a/sub", "/a/denied", "/", false}, {"/a/sub", "/b/sub", "/", false}, {"/b", "/a/sub", "/a/sub", false},
 	} {
 		r, top := watchedTree(t)
-		buffer := make([]byte, 1024)
-		renameErr := os.Rename(top+names[0], top+names[1])
-		size, err := r.inotify.Read(buffer)
-		if err := errors.Join(renameErr, err); err != nil {
-			t.Fatal(err)
+		if !r.watch(row.alsoWatched) || leavesMarks(t, r, top+row.from, top+row.to) != row.want {
+			t.Errorf("%+v: it is otherwise", row)
 		}
-		if got := r.areHarmless(parseMoves(buffer[:size])); got != want {
-			t.Errorf("%q: got %v", names, got)
-		}
+	}
+}
+
+func TestAFolderIsNotJudgedByItsFormerPath(t *testing.T) {
+	r, top := watchedTree(t)
+	if !r.watch("/a/sub") || leavesMarks(t, r, top+"/a/sub", top+"/a/denied") {
+		t.Fatal("the folder's rename leaves the marks")
+	}
+	clear(r.departed)
+	if !r.watch("/a") || leavesMarks(t, r, top+"/a/file", top+"/a/denied/file") {
+		t.Error("a move into the renamed folder leaves the marks")
 	}
 }
 
