@@ -98,7 +98,9 @@ func (s *server) WriteFile(_ context.Context, op *fuseops.WriteFileOp) error {
 
 // writeAs gives the descriptor the O_APPEND of flags first.
 func (s *server) writeAs(op *fuseops.WriteFileOp, flags int) error {
-	fd := int(op.Handle)
+	fd, end := int(op.Handle), op.Offset+int64(len(op.Data))
+	s.nodes.writes(op.Inode, end)
+	defer s.nodes.writes(op.Inode, end) // a lookup may note the old size meanwhile
 	s.appending.RLock()
 	status := statusFlags(fd)
 	if (status^flags)&unix.O_APPEND == 0 {

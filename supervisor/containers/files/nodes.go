@@ -26,7 +26,7 @@ type node struct {
 	removed  bool    // through this server. A node that others have replaced keeps its path, so that a bind of one file follows.
 	handles  []int   // its open descriptors
 	cached   version // at the last open
-	size     int64   // as the kernel was last told
+	size     int64   // as the kernel was last told, or as its own writes have made it
 }
 
 type version struct {
@@ -140,6 +140,15 @@ func (t *nodes) opened(id fuseops.InodeID, fd int) (unchanged bool, grownTo int6
 	before := n.cached
 	n.cached = version{linux.InodeOf(&stat), stat.Ctim}
 	return err == nil && n.readOnly && n.cached == before, grownTo
+}
+
+// writes notes where a container's write ends. The kernel needs no notice of that growth.
+func (t *nodes) writes(id fuseops.InodeID, end int64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if n := t.byID[id]; n != nil {
+		n.size = max(n.size, end)
+	}
 }
 
 func (t *nodes) close(fd int) error {

@@ -75,6 +75,8 @@ func (h heldServer) ServeOps(c *fuse.Connection) {
 
 // raiseSize makes a file at least that long for the kernel. No notification does only that, so this one offers the last
 // byte at address 0. The kernel sets the size and then fails to copy the byte, which leaves a mapping's own as it is.
+//
+// It must stay rare. The call waits, unkillable, for any read or write of that page, which a killed server never answers.
 func (s *server) raiseSize(id fuseops.InodeID, size int64) {
 	const notifyStore = 4
 	send(s.device, struct {
