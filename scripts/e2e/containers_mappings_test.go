@@ -128,6 +128,24 @@ func containerMappingsAreNamed(f *Fixture) {
 			python3 -c 'import mmap, os; mmap.mmap(os.open("mapped", os.O_RDWR), 0)[-1] = 1'`)...).OK().Warns(namesAFile)
 }
 
+// ack-run must trace a harness at each exec, to close its memory. It cannot while a debugger is attached.
+func containerMappingsWhenEnforcementFails(f *Fixture) {
+	f.withMapper()
+	f.Write("claude", "#!/bin/bash\n"+startMapper+"until test -e go; do sleep 0.05; done; exec true\n")
+	launch := []string{"sudo", "ack-run", "--grant", "containers", "./claude", "dev"}
+	f.Write("go", "")
+	f.Run(launch...).OK().Omits(anyLoss)
+
+	f.Shell("rm go").OK()
+	run := f.Start(launch...)
+	run.AwaitOutput("^ready")
+	harness := strings.TrimSpace(f.Shell("pgrep -ou $USER -f '^/bin/bash .*claude'").OK().Stdout)
+	f.Start("sudo", "strace", "-o", "/dev/null", "-p", harness).AwaitOutput("attached")
+	f.Write("go", "")
+	run.Wait().Exits(125).Warns("needs ptrace").Warns(namesAFile)
+	f.Shell("ack-run log").Prints(namesAFile)
+}
+
 // The newest page is either written back or named as lost.
 func containerMappingsAtTheProcessLimit(f *Fixture) {
 	f.withMapper()

@@ -37,6 +37,7 @@ func TestStressContainers(t *testing.T) {
 		{"mappings at the end", containerMappingsOutlastTheRun},
 		{"mappings that are lost", containerMappingsAreNamed},
 		{"mappings at the process limit", containerMappingsAtTheProcessLimit},
+		{"mappings when enforcement fails", containerMappingsWhenEnforcementFails},
 		{"killed", containersDieWithTheRun},
 		{"served tools", servicesProvideServers},
 		{"two runs", containersOfTwoRuns},
@@ -137,7 +138,14 @@ func containerStreamsAndStatuses(f *Fixture) {
 		$run -d --name idle $REGISTRY/tools sh -c 'echo logged; exec sleep 6000' >/dev/null
 		echo typed | docker exec -i idle sh -c 'cat; exit 5' || echo exec $?
 		curl -fsS -o /dev/null --unix-socket /var/run/docker.sock -X POST 'engine/commit?container=idle&repo=saved&pause=0' || echo no commit
-		until docker logs idle | grep logged; do sleep 0.1; done`)...).OK().Prints(`\Aremoved 3\nkept 4\n100000\ntyped\nexec 5\nlogged\n\z`)
+		create() { printf '{"Image": "saved", %s}' "$2" | curl -sS --unix-socket /var/run/docker.sock --json @- engine/$1/create | grep -Eo 'absolute path|"Id"'; }
+		for source in . "$PWD"; do # not with a client, which may make the path absolute itself
+			create containers '"HostConfig": {"Binds": ["'$source':/app"]}'
+			create containers '"HostConfig": {"Mounts": [{"Type": "bind", "Source": "'$source'", "Target": "/app"}]}'
+			create v4.0.0/libpod/containers '"mounts": [{"type": "bind", "source": "'$source'", "destination": "/app"}]'
+		done
+		until docker logs idle | grep logged; do sleep 0.1; done`)...).
+		OK().Prints(`\Aremoved 3\nkept 4\n100000\ntyped\nexec 5\n(absolute path\n){3}("Id"\n){3}logged\n\z`)
 }
 
 func servicesStartInTheEngine(f *Fixture) {
@@ -268,7 +276,7 @@ func containersCountTowardLimits(f *Fixture) {
 	persona := f.personaWith(`"policy": {"limits": {"memory": "600M", "pids": 300}}`)
 	const take = dockerRun + "dd if=/dev/zero of=/dev/null count=1 bs="
 	f.Run(withContainers(persona, take+"20M; "+dockerRun+"sh -c 'for i in $(seq 20); do sleep 1 & done; wait'")...).OK().Omits("limits")
-	f.Run(withContainers(persona, take+"1000M")...).Fails().Warns("limits.memory 600M")
+	f.Run(withContainers(persona, take+"1000M")...).Fails().Warns("limits.memory 600M").Omits("refused to create")
 	f.Run(withContainers(persona, dockerRun+"sh -c 'for i in $(seq 400); do sleep 6000 & done; wait'")...).Fails().Warns("limits.pids 300")
 }
 

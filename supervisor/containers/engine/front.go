@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -19,7 +20,7 @@ import (
 	"ack-run/supervisor/network/relay"
 )
 
-// front passes each request on to podman. It corrects a few for the sake of podman 4.3, and forbids none.
+// front passes each request on to podman. It corrects a few for the sake of podman 4.3, and enforces no policy.
 type front struct {
 	dial   func() (*net.UnixConn, error)
 	client *api.Client
@@ -46,7 +47,10 @@ func (f front) passRequests(client, podman *net.UnixConn) error {
 			return f.awaitRemoval(client, path.Base(path.Dir(request.URL.Path)))
 		}
 		if strings.HasSuffix(request.URL.Path, "/containers/create") {
-			if err := correctCreation(request); err != nil {
+			err := correctCreation(request)
+			if invalid, ok := errors.AsType[*api.Error](err); ok {
+				return invalid.Answer(client, request)
+			} else if err != nil {
 				return err
 			}
 		}
@@ -73,8 +77,31 @@ func becomesStream(request *http.Request) bool {
 type hostConfig struct {
 	Privileged bool
 	Binds      []string
-	Mounts     []struct{ Target string }
+	Mounts     []mountConfig
 	ExtraHosts []string
+}
+
+type mountConfig struct{ Source, Target string }
+
+// creation is the request for a new container.
+type creation struct {
+	HostConfig hostConfig
+	Mounts     []mountConfig // from podman's client
+}
+
+// check rejects a bind of a relative path, as Docker does. Podman would look it up in its own working folder. Docker's
+// newer clients make such a path absolute first.
+func (c creation) check() error {
+	sources := slices.Clone(c.HostConfig.Binds)
+	for _, m := range slices.Concat(c.HostConfig.Mounts, c.Mounts) {
+		sources = append(sources, m.Source)
+	}
+	for _, source := range sources {
+		if source, _, _ = strings.Cut(source, ":"); strings.HasPrefix(source, ".") { // no volume's name starts so
+			return &api.Error{Status: http.StatusBadRequest, Message: fmt.Sprintf(`the source of a bind mount must be an absolute path, such as "$PWD", and not %q`, source)}
+		}
+	}
+	return nil
 }
 
 // corrections returns the lists to replace.
@@ -82,7 +109,7 @@ func (h hostConfig) corrections() map[string][]string {
 	lists := map[string][]string{}
 	// The kernel refuses a privileged container a writable /sys, and crun 1.8 then gives up. It gets the engine's.
 	if h.Privileged && !slices.ContainsFunc(h.Binds, func(bind string) bool { return strings.Contains(bind+":", ":/sys:") }) &&
-		!slices.Contains(h.Mounts, struct{ Target string }{"/sys"}) {
+		!slices.ContainsFunc(h.Mounts, func(m mountConfig) bool { return m.Target == "/sys" }) {
 		lists["Binds"] = append(h.Binds, "/sys:/sys:ro")
 	}
 	// Podman 4.3 would put this word in /etc/hosts as it is.
@@ -101,9 +128,13 @@ func correctCreation(request *http.Request) error {
 	if err != nil {
 		return err
 	}
-	var asked struct{ HostConfig hostConfig }
+	var asked creation
+	malformed := json.Unmarshal(body, &asked) // for podman to say
+	if err := asked.check(); err != nil {
+		return err
+	}
 	var whole, host map[string]json.RawMessage
-	if errors.Join(json.Unmarshal(body, &asked), json.Unmarshal(body, &whole), json.Unmarshal(whole["HostConfig"], &host)) == nil && host != nil {
+	if errors.Join(malformed, json.Unmarshal(body, &whole), json.Unmarshal(whole["HostConfig"], &host)) == nil && host != nil {
 		// All of these were JSON, so they encode.
 		for key, list := range asked.HostConfig.corrections() {
 			host[key], _ = json.Marshal(list)

@@ -60,7 +60,10 @@ func startPodman(config Config) (pid int, err error) {
 	// Socket activation names the process in a variable, which only the process itself can set.
 	argv := []string{"sh", "-c", `LISTEN_PID=$$ exec "$@"`, "sh",
 		config.Podman, "--root", store + "/containers", "--storage-driver", "overlay", "system", "service", "--time", "0"}
-	pid, err = syscall.ForkExec("/bin/sh", argv, &syscall.ProcAttr{Env: env, Files: []uintptr{0, 1, 2, socket.Fd()}})
+	// On cgroup v2, conmon creates a file "oom" in its working folder when the run is out of memory. In the run's own
+	// folders that would be reported as a refusal.
+	const readOnly = "/sys"
+	pid, err = syscall.ForkExec("/bin/sh", argv, &syscall.ProcAttr{Dir: readOnly, Env: env, Files: []uintptr{0, 1, 2, socket.Fd()}})
 	if err != nil {
 		return 0, fmt.Errorf("start podman: %w", err)
 	}
