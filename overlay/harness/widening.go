@@ -29,8 +29,8 @@ func (r *run) explainWideningFlags() {
 		case arg.flag == "--search" && needsNet:
 			r.warn("--search does not widen the sandbox; ack-run's flag for that is --allow-net '*'")
 		case arg.flag == "--add-dir" || arg.flag == "--include-directories":
-			if dir := from(r.plan.Command.Dir, arg.value()); !hasPaths && !policy.Within(dir, r.plan.Places.Workspace) {
-				r.warn("%s does not widen the sandbox; unless the persona shows that folder, add %s", arg.flag, policy.ShellWords("--allow-path", dir))
+			if fix := r.allowPathFlags(arg); !hasPaths && fix != nil {
+				r.warn("%s does not widen the sandbox; unless the persona shows that folder, add %s", arg.flag, policy.ShellWords(fix...))
 			}
 		case arg.key == "sandbox_workspace_write.writable_roots" && !hasPaths:
 			r.warn("%s does not widen the sandbox; ack-run's flag for that is --allow-path", arg.key)
@@ -38,4 +38,18 @@ func (r *run) explainWideningFlags() {
 			r.warn("%s does not widen the sandbox; ack-run's flag for that is --allow-net", strings.TrimSpace(arg.flag+" "+arg.key))
 		}
 	}
+}
+
+// allowPathFlags returns ack-run's flags for the folders outside the project that a harness's flag lists.
+func (r *run) allowPathFlags(arg argument) (flags []string) {
+	dirs := append([]string{arg.value()}, arg.words[min(2, len(arg.words)):]...)
+	if arg.flag == "--include-directories" {
+		dirs = strings.Split(strings.Join(dirs, ","), ",")
+	}
+	for _, dir := range dirs {
+		if dir = from(r.plan.Command.Dir, strings.TrimSpace(dir)); !policy.Within(dir, r.plan.Places.Workspace) {
+			flags = append(flags, "--allow-path", dir)
+		}
+	}
+	return flags
 }
