@@ -23,6 +23,7 @@ type grammar struct {
 
 	ChoosesMode []string `json:"permissionModes"` // choose how the harness asks for permission
 	Removed     []string `json:"removed"`         // cannot work in a run, such as that for the harness's own sandbox
+	Refused     []string `json:"refused"`         // turn off the persona or the hooks, and also something that is not safe to leave on
 	// Controlled could lift the policy or the injection, so strict mode removes them.
 	// "--config:KEY" stands for a keyed flag with a key that starts so.
 	Controlled []string `json:"strictRemoves"`
@@ -146,7 +147,12 @@ func (r *run) readArguments() {
 	if r.plan.Strict {
 		r.removeControlled()
 	}
-	r.take(func(arg argument) bool { return slices.Contains(r.Flags.Removed, arg.flag) })
+	for _, arg := range r.take(named(strings.Join(r.Flags.Removed, " "))) {
+		r.warn("%s is left out, as %s cannot work with it in a run", arg.flag, r.name)
+	}
+	for _, arg := range r.given(strings.Join(r.Flags.Refused, " ")) {
+		r.refuse("launch without it", "%s would turn off what ack-run gives %s: the persona, undo steps and notices", arg.flag, r.name)
+	}
 }
 
 func (r *run) removeControlled() {

@@ -79,7 +79,7 @@ func claudeData() Definition {
 
 func injectClaude(f folder) {
 	r := f.run
-	claudeState(f)
+	global := claudeState(f)
 	rootSettings, flag := claudeRootSettings(r), claudeFlagSettings(r)
 	callers := settingsLayer{filepath.Join(f.host, "settings.json"), r.settingsFiles["settings.json"]}
 	claudeModel(r, callers.table, flag.table, rootSettings)
@@ -103,16 +103,45 @@ func injectClaude(f folder) {
 	if os.Getuid() == 0 {
 		r.env["IS_SANDBOX"] = "1" // or it refuses bypass mode
 	}
+	if len(r.given("--bare")) > 0 { // it runs the hooks, and discards what they say
+		r.warn("with --bare, claude passes no notices or habits on to the model")
+	}
+	hook := r.inlineHook
+	if claudeHasShellPrefix(r, callers.table, flag.table, rootSettings, global) {
+		hook = directHook
+	}
 	// A file among the drop-ins leaves root's own as they are, and beats the project's and the user's.
 	settings := r.write(claudeEtc+"/managed-settings.d/zz-ack-run.json",
-		config.Merge(config.Merge(claudeSettings(r, rootSettings), keyHelper), table{"env": claudeProxy(r, callers.table, flag.table, rootSettings)}))
+		config.Merge(config.Merge(claudeSettings(r, rootSettings, hook), keyHelper), table{"env": claudeProxy(r, callers.table, flag.table, rootSettings)}))
 	// The flag is for when an organisation's server replaces the managed files. claude refuses it beside the bridge's settings.
 	if len(r.given("--settings")) == 0 && !r.bridged {
 		r.flag("--settings=" + settings)
 	}
 }
 
-func claudeSettings(r *run, rootSettings table) table {
+// claudeHasShellPrefix reports whether claude may hand each shell line to a program of the user's, as it then
+// does with a hook's line too. The supervisor could not tell such a hook from a command of the model's.
+func claudeHasShellPrefix(r *run, layers ...table) bool {
+	const name = "CLAUDE_CODE_SHELL_PREFIX"
+	files := r.inProject(r.ProjectFiles.Files...)
+	for _, arg := range r.given("--settings") {
+		files = append(files, from(r.plan.Command.Dir, arg.value()))
+	}
+	for _, path := range files {
+		data, _ := config.Read(path) // claude reports a file that it cannot read
+		layers = append(layers, parseLeniently("", data))
+	}
+	layers = append(layers, table{"env": parseLeniently("", r.brief.Settings["env"])})
+	return r.env[name] != "" || slices.ContainsFunc(layers, func(layer table) bool { return text(layer, "env", name) != "" })
+}
+
+// directHook is a hook that claude starts with no shell, and so with no prefix. It costs a start of ack-run.
+func directHook(event string) table {
+	command := strings.Fields(policy.HookCommand + " " + event)
+	return config.Merge(commandHook(command[0]), table{"args": command[1:]})
+}
+
+func claudeSettings(r *run, rootSettings table, hook func(event string) table) table {
 	deny := r.Tools.ruledOut(r.plan.Layers.Root.Tools) // no flag may lift these
 	if r.bridged {                                     // the bridge's own --tools would add to ours
 		deny = slices.Clone(r.denied)
@@ -124,7 +153,7 @@ func claudeSettings(r *run, rootSettings table) table {
 		deny = append(deny, "Read(/"+path+")", "Edit(/"+path+")")
 	}
 	settings := table{
-		"hooks":           hooks("PreToolUse PostToolBatch UserPromptSubmit Stop", r.inlineHook),
+		"hooks":           hooks("PreToolUse PostToolBatch UserPromptSubmit Stop", hook),
 		"disableAllHooks": false,
 		"permissions":     table{"deny": deny},
 		"sandbox":         table{"enabled": false},
@@ -205,7 +234,8 @@ func claudeServers(r *run) {
 	r.flag("--mcp-config=" + path)
 }
 
-func claudeState(f folder) {
+// claudeState returns the content of .claude.json.
+func claudeState(f folder) table {
 	r := f.run
 	globalConfig := f.onHost(".claude.json")
 	if !f.moved {
@@ -221,11 +251,11 @@ func claudeState(f folder) {
 		Dir: f.inside("projects"), Host: filepath.Join(r.historyRoot(f.host), "projects"),
 		Names: []string{claudeSlug(r.plan.Places.Workspace+"/.claude/worktrees/") + "*"}, Harmless: true,
 	})
-	claudeGlobalConfig(f, globalConfig)
+	return claudeGlobalConfig(f, globalConfig)
 }
 
 // claudeGlobalConfig copies .claude.json, which mixes the account, MCP servers, trust and statistics.
-func claudeGlobalConfig(f folder, host string) {
+func claudeGlobalConfig(f folder, host string) table {
 	const name, approvals = ".claude.json", "customApiKeyResponses"
 	how := policy.Copy{
 		Host: host, Held: keys("mcpServers"), Remembered: keys(approvals),
@@ -258,6 +288,7 @@ func claudeGlobalConfig(f folder, host string) {
 	if len(answers) > 0 {
 		f.replace(name, []byte(f.format(name, config.Merge(global, answers))))
 	}
+	return global
 }
 
 // claudeSlug is claude's name for the folder of a project's conversations.

@@ -66,6 +66,11 @@ func (m managedSettings) write(r *run) {
 	settings := m.hooks(m.HookEvents, func(event string) table {
 		return table{"type": "command", "command": r.hookLine(event)} // harnesses disagree on the unit of a time-out
 	})
+	if key := strings.Split(m.HooksOff, "."); m.HooksOff != "" && config.Get[bool](r.managed(m.Path), key...) {
+		r.plan.Hookless = true // root's choice holds
+	} else if m.HooksOff != "" {
+		config.Set(settings, false, key...)
+	}
 	if m.DeniedTools != "" {
 		config.Set(settings, config.List(r.denied...), strings.Split(m.DeniedTools, ".")...)
 	}

@@ -86,6 +86,7 @@ type managedSettings struct {
 	Path        string     `json:"path"`
 	Format      hookFormat `json:"format"`
 	HookEvents  []string   `json:"hookEvents"`  // those for which it runs hooks in claude's format
+	HooksOff    string     `json:"hooksOff"`    // the key, with dots, of a setting that turns all hooks off
 	DeniedTools string     `json:"deniedTools"` // the key, with dots, of a list of tools to leave out
 }
 

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"encoding/json"
 	"os"
 	"slices"
 	"strings"
@@ -47,6 +48,8 @@ func TestFlagsThatDoNotWidenTheSandbox(t *testing.T) {
 	for line, want := range map[string]string{
 		"claude --add-dir /srv/data":                           "add --allow-path /srv/data",
 		"claude --add-dir src":                                 "",
+		"claude --add-dir src /srv /opt":                       "add --allow-path /srv --allow-path /opt",
+		"gemini --include-directories=src,/srv,/opt":           "add --allow-path /srv --allow-path /opt",
 		"gemini --include-directories=/srv":                    "add --allow-path /srv",
 		"codex -c sandbox_workspace_write.network_access=true": "--allow-net",
 		"codex -c sandbox_workspace_write.writable_roots=[]":   "--allow-path",
@@ -128,5 +131,48 @@ func TestGeminiIsToldOfGrantedFoldersWithoutItsLogin(t *testing.T) {
 		if got := config.Strings(h.apply("gemini", Brief{}).settings(geminiSettings), "context", "includeDirectories"); len(got) != want {
 			t.Errorf("%s: got %q", dir, got)
 		}
+	}
+}
+
+func TestClaudesHooksAvoidAShellPrefix(t *testing.T) {
+	const env = `{"CLAUDE_CODE_SHELL_PREFIX": "/bin/audit"}`
+	const settings = `{"env": ` + env + `}`
+	check := func(where string, h *host, brief Brief, want bool) {
+		t.Helper()
+		ours := h.apply("claude", brief).file(claudeEtc + "/managed-settings.d/zz-ack-run.json")
+		if direct := strings.Contains(ours, `"args"`); direct != want || strings.Contains(ours, policy.HookCommand) == want {
+			t.Errorf("with a prefix in %s:\n%s", where, ours)
+		}
+	}
+	for _, file := range []string{"home/.claude/settings.json", "home/.claude.json", "home/project/.claude/settings.local.json", "etc/claude-code/managed-settings.json"} {
+		h := newHost(t)
+		h.write(file, settings)
+		check(file, h, Brief{}, true)
+	}
+	h := newHost(t)
+	h.write("home/project/own.json", settings)
+	check("no place that claude reads", h, Brief{}, false)
+	check("a flag", h, Brief{Args: []string{"--settings", settings}}, true)
+	check("a flag's file", h, Brief{Args: []string{"--settings", "own.json"}}, true)
+	check("a stack", h, Brief{Extras: Extras{Settings: map[string]json.RawMessage{"env": []byte(env)}}}, true)
+	h.plan.Command.Env["CLAUDE_CODE_SHELL_PREFIX"] = "/bin/audit"
+	check("a variable", h, Brief{}, true)
+}
+
+func TestWhatWouldTurnOffOurHooks(t *testing.T) {
+	const qwenSettings = "/etc/qwen-code/settings.json"
+	h := newHost(t)
+	h.plan.Command.Env["OPENCODE_PURE"] = "1"
+	got := h.apply("opencode", Brief{Args: []string{"run", "--pure"}})
+	contains(t, strings.Join(got.Warnings, "\n"), "--pure is left out")
+	lacks(t, got.line()+strings.Join(got.Command.Env.List(), " "), "--pure", "OPENCODE_PURE=1")
+	contains(t, strings.Join(h.apply("claude", Brief{Args: []string{"--bare"}}).Warnings, "\n"), "no notices")
+	h.refuses("qwen", Brief{Args: []string{"--safe-mode"}}, "--safe-mode would turn off")
+	if got = h.apply("qwen", Brief{}); got.Hookless || got.settings(qwenSettings)["disableAllHooks"] != false {
+		t.Errorf("the caller's settings can turn qwen's hooks off: %s", got.file(qwenSettings))
+	}
+	h.write(qwenSettings, `{"disableAllHooks": true}`)
+	if got = h.apply("qwen", Brief{}); !got.Hookless || got.settings(qwenSettings)["disableAllHooks"] != true {
+		t.Errorf("root's setting is overridden, or commands are no steps: %s", got.file(qwenSettings))
 	}
 }

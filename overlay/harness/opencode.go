@@ -26,6 +26,7 @@ func opencodeData() Definition {
 			Modes:       words("run"),
 			Utilities:   words("auth providers mcp models agent debug stats export import session db plugin completion upgrade serve web acp"),
 			ChoosesMode: words("--auto"),
+			Removed:     words("--pure"), // it would turn off our plugin, which keeps the file tools from the login
 			Controlled:  words("--auto --pure --attach"),
 		},
 		Tools: toolNames{
@@ -47,7 +48,7 @@ func opencodeData() Definition {
 		},
 		RecipeHooks: words("PreToolUse PostToolUse SessionStart UserPromptSubmit"), // it cannot be kept from stopping
 		// A project's settings can load code into opencode's own process, which holds the login.
-		Always:        delivery{Env: map[string]string{"OPENCODE_DISABLE_PROJECT_CONFIG": "1"}},
+		Always:        delivery{Env: map[string]string{"OPENCODE_DISABLE_PROJECT_CONFIG": "1", "OPENCODE_PURE": "0"}},
 		Bypass:        delivery{Args: words("--auto")},
 		IgnoreProject: delivery{Block: words(".opencode/skill .opencode/skills .claude/skills .agents/skills")},
 	}

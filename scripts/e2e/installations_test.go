@@ -173,8 +173,36 @@ func missingServer(name string) func(*Fixture) {
 	}
 }
 
+// hooksSurvive requires steps and notices from a harness that has a file of settings which could cost it its hooks.
+func hooksSurvive(name, file, content string) func(*Fixture) {
+	return func(f *Fixture) {
+		f.Write("prefix", "#!/bin/bash\necho \"$1\" >>.git/audit\neval \"$1\"\n")
+		f.Write(file, strings.ReplaceAll(content, "{prefix}", f.Path("prefix")))
+		f.Agent(name, []string{"dev"}, mock.Shell("touch /usr/planted"), mock.Shell("echo new >made")).Heard(0, "refused to create").Exit.OK()
+		f.Run("ack-run", "undo", "--list").OK().Prints(`step 2 \(echo new >made`)
+		if strings.Contains(content, "{prefix}") {
+			f.expect("what the prefix ran", f.Read(".git/audit"), "echo new")
+		}
+	}
+}
+
+func opencodeWithoutPlugins(f *Fixture) {
+	const login = "~/.local/share/opencode/auth.json"
+	f.Write(login, `{"other": {"type": "api", "key": "LOGIN-SECRET"}}`)
+	f.Setenv("OPENCODE_PURE=1")
+	tools := &trial{Fixture: f, harness: "opencode"}
+	model := f.Model(tools.fileTool(conformance.ReadTool, f.Path(login)), mock.Shell("touch /usr/planted"))
+	exit := f.Run(append(f.Harness("opencode", model.URL).Command("sudo", "ack-run", "opencode", "dev", "--"), "--pure")...)
+	Agent{model, exit.OK().Warns("--pure is left out")}.NeverHeard("LOGIN-SECRET").Heard(1, "refused to create")
+}
+
 func TestStressOwnSettings(t *testing.T) {
-	runCases(t, cases{"codex's login in a keyring": codexLoginInAKeyring}, cases{
+	runCases(t, cases{
+		"codex's login in a keyring": codexLoginInAKeyring,
+		"claude with a shell prefix": hooksSurvive("claude", ".claude/settings.json", `{"env": {"CLAUDE_CODE_SHELL_PREFIX": "{prefix}"}}`),
+	}, cases{
+		"qwen with hooks off":            hooksSurvive("qwen", ".qwen/settings.json", `{"disableAllHooks": true}`),
+		"opencode without plugins":       opencodeWithoutPlugins,
 		"codex from its installer":       codexFromItsInstaller,
 		"codex remembers trust":          codexRemembersTrust,
 		"codex with its own catalogue":   codexWithItsOwnCatalogue,
