@@ -21,9 +21,10 @@ type grammar struct {
 	Modes     []string `json:"modelSubcommands"` // talk to the model; flags go after them
 	Utilities []string `json:"subcommands"`      // the others, which get the caller's arguments alone
 
-	ChoosesMode []string `json:"permissionModes"` // choose how the harness asks for permission
-	Removed     []string `json:"removed"`         // cannot work in a run, such as that for the harness's own sandbox
-	Refused     []string `json:"refused"`         // turn off the persona or the hooks, and also something that is not safe to leave on
+	ChoosesMode []string `json:"permissionModes"`   // choose how the harness asks for permission
+	Removed     []string `json:"removed"`           // cannot work in a run, such as that for the harness's own sandbox
+	Refused     []string `json:"refused"`           // turn off the persona or the hooks, and also something that is not safe to leave on
+	DropsText   []string `json:"dropsInstructions"` // keep the harness from reading the persona's text
 	// Controlled could lift the policy or the injection, so strict mode removes them.
 	// "--config:KEY" stands for a keyed flag with a key that starts so.
 	Controlled []string `json:"strictRemoves"`

@@ -226,8 +226,10 @@ func (d Definition) instructions(f folder) {
 	if d.Commands.Folder == "" {
 		text = paragraphs(text, f.listCommands())
 	}
-	switch {
+	switch dropping := f.given(strings.Join(f.Flags.DropsText, " ")); {
 	case text == "":
+	case len(dropping) > 0:
+		f.cannot("the persona's text does not reach the model: %s does not read it with %s", f.name, dropping[0].flag)
 	case d.Instructions.isGiven():
 		f.deliverText(d.Instructions, "instructions.md", text)
 	default:

@@ -35,3 +35,10 @@ func TestBadDefinitions(t *testing.T) {
 		}
 	}
 }
+
+func TestFlagThatDropsThePersonasTextDrawsAWarning(t *testing.T) {
+	h, flag := newHost(t), []string{"--no-custom-instructions"}
+	const warning = "the persona's text does not reach the model"
+	contains(t, strings.Join(h.apply("copilot", Brief{Text: "Be brief.", Args: flag}).Warnings, "\n"), warning)
+	lacks(t, strings.Join(h.apply("copilot", Brief{Text: "Be brief."}).Warnings, "\n"), warning)
+}
