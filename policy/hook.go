@@ -14,7 +14,7 @@ const HookInline = " 2>&- || true"
 
 // HookShellOptions lists what harnesses put between a shell's name and a hook's line.
 func HookShellOptions() [][]string {
-	return [][]string{{"-c"}, {"-lc"}, {"--norc", "--noprofile", "-c"}}
+	return [][]string{{"-c"}, {"-lc"}, {"--norc", "--noprofile", "-c"}, {"-NoProfile", "-Command"}}
 }
 
 // Moment is a point in a harness's work at which a hook runs. Each adapter maps its harness's own

@@ -127,10 +127,15 @@ func injectCodex(f folder) {
 	r.manage("/etc/codex/managed_config.toml", managed) // beats -c, and so the project too
 	r.protectServerFile("/etc/codex/managed_config.toml")
 
-	handlers := hooks("PreToolUse PostToolUse UserPromptSubmit Stop", r.inlineHook)
+	// codex gives a hook to the login shell if that is bash, zsh or PowerShell, and otherwise to bash or sh.
+	line := r.inlineHookLine
+	if filepath.Base(r.env["SHELL"]) == "pwsh" {
+		line = r.hookLine
+	}
+	handlers := hooks("PreToolUse PostToolUse UserPromptSubmit Stop", func(event string) table { return commandHook(line(event)) })
 	// codex runs no hook when it returns an unfinished command to the model, so a background hook waits for that
 	// command's notices.
-	watch := table{"type": "command", "command": r.inlineHookLine(watchEvent), "async": true}
+	watch := table{"type": "command", "command": line(watchEvent), "async": true}
 	config.Merge(handlers, table{"PreToolUse": config.List(table{"matcher": "Bash", "hooks": config.List(watch)})})
 	r.manage("/etc/codex/hooks.json", table{"hooks": handlers})
 	r.helpers("codex", "codex-code-mode-host")

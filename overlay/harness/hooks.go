@@ -28,7 +28,7 @@ func (r *run) inlineHookLine(event string) string {
 
 // shellHelper lets the harness start a shell line even where bash is denied, and with tree, all that the line starts.
 func (r *run) shellHelper(line string, tree bool) string {
-	for _, shell := range []string{"sh", "bash", "zsh", "dash"} {
+	for _, shell := range []string{"sh", "bash", "zsh", "dash", "pwsh"} {
 		for _, options := range policy.HookShellOptions() {
 			r.plan.Helpers = append(r.plan.Helpers, policy.Helper{Program: shell, Args: append(options, line), Tree: tree})
 		}

@@ -176,3 +176,13 @@ func TestWhatWouldTurnOffOurHooks(t *testing.T) {
 		t.Errorf("root's setting is overridden, or commands are no steps: %s", got.file(qwenSettings))
 	}
 }
+
+func TestCodexGivesPowerShellNoPOSIXSyntax(t *testing.T) {
+	for shell, want := range map[string]bool{"/usr/bin/fish": true, "/usr/bin/pwsh": false} {
+		h := newHost(t)
+		h.plan.Command.Env["SHELL"] = shell
+		if got := h.apply("codex", Brief{}).file("/etc/codex/hooks.json"); strings.Contains(got, "|| true") != want {
+			t.Errorf("%s: %s", shell, got)
+		}
+	}
+}
