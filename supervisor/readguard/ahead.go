@@ -88,7 +88,7 @@ func (g *Guard) listOn(folder string, walks bool) piece {
 	if offset == listedWhole || !g.renames.watch(folder) {
 		return piece{}
 	}
-	listed := g.list(folder, offset)
+	listed := g.list(folder, offset, walks)
 	if g.ahead.folders.Add(folder, listed.next); walks {
 		g.ahead.expect(folder, listed)
 	}

@@ -1,8 +1,9 @@
 package readguard
 
 import (
+	"bytes"
 	"encoding/binary"
-	"path"
+	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -17,13 +18,13 @@ const pieceSize = 4096
 type piece struct {
 	dir     []int    // the folder, if it was listed
 	names   []string // of the files that can be marked
-	folders []string // the names of the subfolders on the same mount
+	folders []string // the names of the subfolders on the same mount, if they were asked for
 	allOpen bool     // the piece is the whole folder, and every process may read each file
 	next    int64    // where the next piece begins, or listedWhole
 }
 
 // list goes through the twin, as an open on a watched mount would wait for this very thread.
-func (g *Guard) list(folder string, offset int64) piece {
+func (g *Guard) list(folder string, offset int64, withFolders bool) piece {
 	listed := piece{next: listedWhole}
 	dir, err := linux.OpenIn(g.Twin, folder, unix.O_RDONLY|unix.O_DIRECTORY, 0)
 	if err != nil {
@@ -40,18 +41,21 @@ func (g *Guard) list(folder string, offset int64) piece {
 		return listed
 	}
 	listed.allOpen = offset == 0
+	prefix := strings.TrimSuffix(folder, "/") + "/"
 	var layout unix.Dirent
 	for rest := g.listing[:size]; len(rest) > 0; {
 		length := binary.NativeEndian.Uint16(rest[unsafe.Offsetof(layout.Reclen):])
 		listed.next = int64(binary.NativeEndian.Uint64(rest[unsafe.Offsetof(layout.Off):]))
-		name := unix.ByteSliceToString(rest[unsafe.Offsetof(layout.Name):length])
+		padded := rest[unsafe.Offsetof(layout.Name):length]
+		file := prefix + string(padded[:bytes.IndexByte(padded, 0)])
+		name := file[len(prefix):]
 		switch kind := rest[unsafe.Offsetof(layout.Type)]; {
 		case name == "." || name == "..":
 		case kind == unix.DT_DIR:
-			if isOnSameMount(dir, name) {
+			if withFolders && isOnSameMount(dir, name) {
 				listed.folders = append(listed.folders, name)
 			}
-		case !g.IsOpen(path.Join(folder, name), false):
+		case !g.IsOpen(file, false):
 			listed.allOpen = false
 		case kind == unix.DT_REG && hasOneName(dir, name):
 			listed.names = append(listed.names, name)
