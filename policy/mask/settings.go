@@ -132,15 +132,16 @@ func (p *parser) netrc() {
 	})
 }
 
+// netrcWord ends only at white space, even after a quotation mark: two placeholders that touched would be read as one word.
 func (p *parser) netrcWord(line span) span {
-	if p.text[line.start] == '"' {
-		if end := p.closingQuote(line.start, line.end); end >= 0 {
-			return span{line.start, end + 1}
+	from := line.start
+	if p.text[from] == '"' {
+		if from = p.closingQuote(line.start, line.end); from < 0 {
+			return line
 		}
-		return line
 	}
-	if n := strings.IndexAny(line.in(p.text), " \t"); n >= 0 {
-		line.end = line.start + n
+	if n := strings.IndexAny(p.text[from:line.end], " \t"); n >= 0 {
+		line.end = from + n
 	}
 	return line
 }
