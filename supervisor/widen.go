@@ -184,7 +184,9 @@ func (r *run) switchTo(judge *policy.Judge, mounts []policy.Addition) (err error
 		return sandbox.ErrRunEnded
 	}
 	if err == nil && r.live.guard != nil {
-		err = r.live.guard.Reconsider()
+		if err = r.live.guard.Reconsider(); err != nil {
+			r.abort(err)
+		}
 	}
 	return err
 }

@@ -32,7 +32,7 @@ const (
 // Client is the supervisor's end of the monitor. It is safe for concurrent use.
 type Client struct {
 	Pid     int
-	mover   int // its pid, or 0
+	mover   int // its pid until Wait reaps it, or 0
 	control wire.Channel
 }
 

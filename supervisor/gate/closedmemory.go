@@ -14,13 +14,14 @@ func (t *thread) readClosedPage(start uint64) error {
 		return nil
 	}
 	if t.memoryFd == 0 {
+		status := t.status()
+		pid, threads := status.Int("Tgid"), status.Int("Threads")
 		fd, err := t.inspect(monitor.Memory, 0)
 		if err != nil {
 			return err
 		}
-		t.memoryFd = fd
-		if status := t.status(); status.Int("Threads") > 1 {
-			t.gate.threaded.keep(t, status.Int("Tgid"))
+		if t.memoryFd = fd; threads > 1 {
+			t.gate.threaded.keep(t, pid)
 		}
 	}
 	return when(!readPage(t.memoryFd, &t.page, start), unix.EFAULT)

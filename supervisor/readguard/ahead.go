@@ -30,7 +30,7 @@ const (
 	listedWhole = -1
 	maxWalkers  = 64
 
-	// One open has about this much marked after it, which keeps other opens waiting for a few milliseconds at most.
+	// One open has about this much marked after it, while other opens wait: a few milliseconds, if the folders are cached.
 	foldersPerOpen = 32
 	namesPerOpen   = 400
 	maxUpcoming    = 4096

@@ -89,10 +89,10 @@ func Start(config Config, failed func(error)) (*Guard, error) {
 	return g, nil
 }
 
-// Reconsider has every file judged again, after the rules or the mounts have changed.
+// Reconsider has every file judged again, after the rules or the mounts have changed. If it fails, the run must end.
 func (g *Guard) Reconsider() error {
 	g.renames.mutex.Lock()
-	clear(g.renames.watched) // a path may lead to another folder now
+	g.renames.forgetPaths()
 	g.renames.mutex.Unlock()
 	return g.renames.flush()
 }

@@ -61,26 +61,42 @@ func (r *renames) watch(folder string) bool {
 	return r.inotify != nil && !r.dropping && r.add(folder)
 }
 
+// add asks the kernel about a known path too. Its folder may have been deleted and made again, which no event tells
+// for as long as a file of the old one is open.
 func (r *renames) add(folder string) bool {
-	if folder == "/" || r.watched[folder] != 0 {
+	if folder == "/" {
 		return true
+	} else if known := r.watched[folder]; known != 0 {
+		if descriptor, _ := r.addWatch(folder); descriptor == known {
+			return true
+		}
 	}
 	if !r.add(path.Dir(folder)) {
 		return false
 	}
-	err := linux.Control(r.inotify, func(inotify int) error {
-		descriptor, err := unix.InotifyAddWatch(inotify, linux.FdPath(r.Twin)+folder, unix.IN_MOVE|unix.IN_ONLYDIR|unix.IN_DONT_FOLLOW)
-		if err == nil {
-			r.aliased = r.aliased || r.watched[r.folders[int32(descriptor)]] == int32(descriptor)
-			r.watched[folder], r.folders[int32(descriptor)] = int32(descriptor), folder
-		}
-		return err
-	})
+	descriptor, err := r.addWatch(folder)
+	if err == nil {
+		r.aliased = r.aliased || r.watched[r.folders[descriptor]] == descriptor
+		r.watched[folder], r.folders[descriptor] = descriptor, folder
+	}
 	if r.dropping = len(r.folders) >= r.limit || errors.Is(err, unix.ENOSPC) && len(r.folders) >= leastToDrop; r.dropping {
 		go r.dropAll() // the monitor clears no mark before the present open is answered
 	}
 	return err == nil && !r.dropping
 }
+
+// addWatch returns the descriptor that the folder has already, if it has one.
+func (r *renames) addWatch(folder string) (descriptor int32, err error) {
+	err = linux.Control(r.inotify, func(inotify int) error {
+		added, err := unix.InotifyAddWatch(inotify, linux.FdPath(r.Twin)+folder, unix.IN_MOVE|unix.IN_MASK_ADD|unix.IN_ONLYDIR|unix.IN_DONT_FOLLOW)
+		descriptor = int32(added)
+		return err
+	})
+	return descriptor, err
+}
+
+// forgetPaths is for when paths may lead to other folders than before. All marks must be cleared too.
+func (r *renames) forgetPaths() { r.watched, r.aliased = map[string]int32{}, false }
 
 // dropAll clears the marks, and then the watches. If the marks stay, so do the watches, and no more of either are set.
 func (r *renames) dropAll() {
@@ -95,7 +111,8 @@ func (r *renames) dropAll() {
 		}
 		return nil
 	})
-	r.watched, r.folders, r.dropping = map[string]int32{}, map[int32]string{}, false
+	r.forgetPaths()
+	r.folders, r.dropping = map[int32]string{}, false
 }
 
 // flush clears all marks.
@@ -152,7 +169,7 @@ func (r *renames) areHarmless(moves []move) bool {
 				delete(r.watched, folder)
 			}
 		case m.mask&unix.IN_Q_OVERFLOW != 0, isDir && (r.watched[moved] != 0 || r.aliased):
-			clear(r.watched) // watches follow the inode, so their paths are stale
+			r.forgetPaths() // watches follow the inode
 			harmless = false
 		case m.mask&unix.IN_MOVED_FROM != 0 && current: // or nothing in that folder is marked
 			r.departed[m.cookie] = time.Now().Add(pairingTime)

@@ -76,6 +76,21 @@ func TestAFolderIsNotJudgedByItsFormerPath(t *testing.T) {
 	}
 }
 
+func TestAFolderThatIsMadeAgainIsWatchedAgain(t *testing.T) {
+	r, top := watchedTree(t)
+	held, err := os.Open(top + "/a/file")
+	if err := errors.Join(err, os.RemoveAll(top+"/a"), os.Mkdir(top+"/a", 0o700), os.WriteFile(top+"/a/file", nil, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	defer held.Close()
+	if old := r.watched["/a"]; !r.watch("/a") || r.watched["/a"] == old {
+		t.Fatal("the new folder has no watch")
+	}
+	if leavesMarks(t, r, top+"/a/file", top+"/a/denied") {
+		t.Error("a rename in the new folder leaves the marks")
+	}
+}
+
 func TestFollowingFailsClosed(t *testing.T) {
 	r, top := watchedTree(t)
 	if err := os.Rename(top+"/a/file", top+"/a/denied"); err != nil {
