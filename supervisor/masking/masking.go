@@ -138,7 +138,7 @@ func (m *Masker) Close() error {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	m.followRenames()
-	m.saveClosed()
 	m.closed = true
+	m.saveClosed()
 	return m.returnTaken()
 }

@@ -152,7 +152,8 @@ func (m *Masker) saveClosed() (open bool) {
 		if c.target == nil {
 			continue
 		}
-		if gate.AwaitHandover(c.handed, c.copyInode); linux.HasWriters(int(c.copy.Fd())) {
+		// Once the run is dead, a writer can only be a child of the supervisor's that has yet to exec, or a process outside.
+		if gate.AwaitHandover(c.handed, c.copyInode); !m.closed && linux.HasWriters(int(c.copy.Fd())) {
 			open = true
 		} else {
 			closed = append(closed, c)
