@@ -1,6 +1,7 @@
 package masking
 
 import (
+	"crypto/rand"
 	"errors"
 	"io"
 	"os"
@@ -78,9 +79,11 @@ func (m *Masker) apply(file string, c gate.Change) (*os.File, error) {
 	}
 	defer unix.Close(dir)
 	c.At, c.Opened = gate.Entry{Dir: dir, Name: path.Base(file), Path: file}, -1
-	if restat(&c.At); c.Op == policy.OpDelete && !c.At.Exists {
-		return nil, nil
+	if c.To.Path != "" { // in the same folder
+		c.To.Dir, c.To.Name = dir, path.Base(c.To.Path)
 	}
+	restat(&c.At)
+	restat(&c.To)
 	if err := m.next(&c); err != nil || c.Opened < 0 {
 		return nil, err
 	}
@@ -89,15 +92,34 @@ func (m *Masker) apply(file string, c gate.Change) (*os.File, error) {
 
 // replace puts a new file in the place of the old, which the run may have had open while it held nothing secret.
 func (m *Masker) replace(tid int, file, content string, mode uint32) error {
-	if _, err := m.apply(file, gate.Change{Op: policy.OpDelete, Tid: tid}); err != nil {
+	if err := m.putEmpty(tid, file); err != nil {
 		return err
 	}
 	m.drop(m.covers[file])
-	const flags = unix.O_WRONLY | unix.O_CREAT | unix.O_EXCL
-	created, err := m.apply(file, gate.Change{Op: policy.OpCreate, Tid: tid, Flags: flags, Mode: 0o600, Umask: 0o022})
+	created, err := m.apply(file, gate.Change{Op: policy.OpWrite, Tid: tid, Flags: unix.O_WRONLY})
 	if err != nil {
 		return err
 	}
-	defer m.Flush()
-	return errors.Join(overwrite(created, content), created.Chmod(os.FileMode(mode).Perm()), created.Close())
+	err = errors.Join(overwrite(created, content), created.Close())
+	if m.Flush(); err == nil {
+		_, err = m.apply(file, gate.Change{Op: policy.OpChmod, Tid: tid, Mode: mode & 0o777})
+	}
+	return err
+}
+
+// putEmpty gives a name a new file in one step, so that the run never finds it missing. Its opens wait for the
+// mutex, and so for the content. No real value is ever under the temporary name.
+func (m *Masker) putEmpty(tid int, file string) error {
+	draft := path.Join(path.Dir(file), draftPrefix+"empty-"+rand.Text())
+	created, err := m.apply(draft, gate.Change{Op: policy.OpCreate, Tid: tid, Flags: unix.O_WRONLY | unix.O_CREAT | unix.O_EXCL, Mode: 0o600, Umask: 0o022})
+	if err != nil {
+		return err
+	}
+	if err = created.Close(); err == nil {
+		_, err = m.apply(draft, gate.Change{Op: policy.OpRename, Tid: tid, To: gate.Entry{Path: file}})
+	}
+	if err != nil {
+		_, _ = m.apply(draft, gate.Change{Op: policy.OpDelete, Tid: tid}) // the first failure says more
+	}
+	return err
 }
