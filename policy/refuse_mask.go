@@ -1,6 +1,10 @@
 package policy
 
-import "strconv"
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
 
 // Notice tells the model, at the first masked file that a run meets, what it sees and how a value is released.
 func (m *Masks) Notice(file string, layer MaskLayer) string {
@@ -48,6 +52,15 @@ func (m *Masks) RefuseEdit(file string, cause error) *Refusal {
 	}
 }
 
+// RefuseOverlap refuses an edit that would overwrite one that the user made while the run had the file open.
+func (m *Masks) RefuseOverlap(file string) *Refusal {
+	return &Refusal{
+		What: "save " + quote(file),
+		Rule: m.rule(m.Layer(file)) + " covers it, and the user changed the same lines while it was open",
+		Fix:  "The file has the user's version. Read it again, and repeat the edit.",
+	}
+}
+
 // RefuseMove refuses a rename after which a file's real values would be masked less, or not at all.
 func (m *Masks) RefuseMove(from, to, file string) *Refusal {
 	return &Refusal{
@@ -76,4 +89,15 @@ func KeptFromGit(file string, putBack bool) string {
 		return text + "The real file is in place again: keep it, and leave out git's copy."
 	}
 	return text + "The file has changed since; `ack-run undo` has the real values."
+}
+
+// LostValues tells the user which keys of a file no longer have their real values.
+func LostValues(run RunID, file string, names []string) string {
+	const most = 5
+	list := Printable(strings.Join(names[:min(len(names), most)], ", "))
+	if len(names) > most {
+		list += fmt.Sprintf(" and %d more", len(names)-most)
+	}
+	return fmt.Sprintf("the run removed or replaced masked values in %s: %s; to get them back: ack-run undo %s --all %s",
+		quote(file), list, run, Printable(ShellWords(file)))
 }

@@ -42,6 +42,9 @@ func (r *run) startSafety() error {
 		for _, line := range floor.Summary(r.log.ID(), r.safety.journal.Totals(), int(r.safety.refusals.Load())) {
 			r.say(line)
 		}
+		if r.masker != nil {
+			r.masker.SayLosses(r.log.ID())
+		}
 		return err
 	})
 	return nil

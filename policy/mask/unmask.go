@@ -41,7 +41,7 @@ func (e *EditError) Error() string {
 	case Displaced:
 		return "a placeholder was moved to or from " + subject + ", and a real value only returns under its own key"
 	case Altered:
-		return "the placeholder of " + subject + " was changed in part"
+		return "the placeholder of " + subject + " was changed in part, or had text joined to it"
 	default:
 		return "the real value of " + subject + " would no longer be masked"
 	}
@@ -54,11 +54,12 @@ func (v *Vault) Unmask(file File, current []Secret, edited string) (Edit, error)
 		return Edit{}, fmt.Errorf("it would be larger than %d MiB", MaxSize>>20)
 	}
 	u := unmasking{edited: edited, secretKeys: map[string]bool{}, kept: map[namedValue]bool{}, strays: map[namedValue]bool{}}
+	last := map[string]Secret{}
 	for _, secret := range current {
-		u.secretKeys[secret.Name] = secret.Name != ""
+		u.secretKeys[secret.Name], last[secret.Name] = secret.Name != "", secret
 	}
-	placeholders := v.find(edited)
-	for _, f := range parse(file.Format, edited) {
+	placeholders, fields := v.find(edited), parse(file.Format, edited)
+	for _, f := range fields {
 		count := sort.Search(len(placeholders), func(i int) bool { return placeholders[i].start >= f.end })
 		if err := u.restoreField(f, placeholders[:count]); err != nil {
 			return Edit{}, err
@@ -73,6 +74,13 @@ func (v *Vault) Unmask(file File, current []Secret, edited string) (Edit, error)
 	for _, secret := range current {
 		if key := (namedValue{secret.Name, secret.Value}); u.strays[key] && !u.kept[key] {
 			return Edit{}, &EditError{secret.Name, Displaced}
+		}
+	}
+	// A placeholder that runs on into other text is not found. That comes of appending to a file with no final newline.
+	for _, f := range fields {
+		secret, ok := last[f.name]
+		if ok && !u.kept[namedValue{secret.Name, secret.Value}] && strings.Contains(f.in(edited), strings.TrimPrefix(secret.Placeholder, "#")) {
+			return Edit{}, &EditError{f.name, Altered}
 		}
 	}
 	return u.Edit, u.checkStillHidden(file)

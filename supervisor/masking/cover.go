@@ -31,6 +31,8 @@ type cover struct {
 	copy      *os.File // read-only
 	copyInode linux.Inode
 
+	mirroredMode uint32 // the real file's permissions, when the copy was last given them
+
 	outdated bool // the rules have changed since it was rendered
 
 	// unexposed is set for a real file that has been covered since it was made, so that the run can have no descriptor for it.
@@ -159,7 +161,8 @@ func (c *cover) mirrorAttributes() error {
 	if err := unix.Fstat(c.real, &stat); err != nil {
 		return err
 	}
-	return errors.Join(c.copy.Chmod(os.FileMode(stat.Mode).Perm()), unix.UtimesNano(linux.FdPath(int(c.copy.Fd())), []unix.Timespec{stat.Atim, stat.Mtim}))
+	c.mirroredMode = stat.Mode & 0o777
+	return errors.Join(c.copy.Chmod(os.FileMode(c.mirroredMode)), unix.UtimesNano(linux.FdPath(int(c.copy.Fd())), []unix.Timespec{stat.Atim, stat.Mtim}))
 }
 
 // openCopy opens the copy whatever its mode. It does so under a second name, which it then removes: the

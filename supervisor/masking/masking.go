@@ -66,7 +66,8 @@ type Masker struct {
 	vaults   [policy.MaskedByRoot + 1]mask.Vault // one for each layer, so that no value leaves root's rule
 	known    map[string]*knowledge
 	taken    map[string]takenByGit
-	copies   int // how many have been made
+	dropped  map[string]place // by value
+	copies   int              // how many have been made
 	told     bool
 	timer    *time.Timer
 	pause    time.Duration
@@ -89,7 +90,7 @@ func New(config Config) *Masker {
 	m := &Masker{
 		Config: config, masks: config.Judge.Masks(),
 		covers: map[string]*cover{}, known: map[string]*knowledge{}, taken: map[string]takenByGit{},
-		placeholders: map[string]string{},
+		dropped: map[string]place{}, placeholders: map[string]string{},
 	}
 	// These fail only for a size below 1.
 	m.clean, _ = simplelru.NewLRU[string, string](64, nil)

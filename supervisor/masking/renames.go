@@ -100,6 +100,7 @@ func (m *Masker) renameFile(c *gate.Change) error {
 		return err
 	}
 	if saved.content != source.content && len(source.secrets) == 0 && (covered == nil || covered.target == nil) {
+		m.noteDropped(to, target.secrets, saved.secrets)
 		return m.saveRenamed(c, saved)
 	}
 	if err := m.move(c); err != nil {
@@ -107,6 +108,7 @@ func (m *Masker) renameFile(c *gate.Change) error {
 	}
 	source.secrets = append(source.secrets, saved.secrets...)
 	m.noteWritten(to, source)
+	m.noteDropped(to, target.secrets, source.secrets)
 	return nil
 }
 

@@ -183,6 +183,9 @@ func (m *Masker) saveCopy(c *cover) error {
 	edited, err := readAll(c.copy)
 	var saved version
 	if err = errors.Join(err, unix.Fstat(int(c.copy.Fd()), &stat)); err == nil {
+		edited, err = m.mergeOutside(c, edited, &stat)
+	}
+	if err == nil {
 		saved, err = m.unmask(c.path, c.secrets, edited)
 	}
 	if err != nil {
@@ -194,6 +197,7 @@ func (m *Masker) saveCopy(c *cover) error {
 // save writes a version to the real file, with the mode and times of attributes.
 func (m *Masker) save(c *cover, saved version, attributes *unix.Stat_t) error {
 	m.noteWritten(c.path, saved)
+	m.noteDropped(c.path, c.secrets, saved.secrets)
 	if !c.unexposed && !holdsAll(c.secrets, saved.secrets) {
 		file, tid := c.path, c.tid
 		if err := errors.Join(m.finishWriting(c), m.replace(tid, file, saved.content, attributes.Mode)); err != nil {
@@ -234,8 +238,10 @@ func (m *Masker) remove(c *gate.Change) error {
 	if err := m.next(c); err != nil {
 		return err
 	}
-	if covered != nil && len(covered.secrets) > 0 && m.IsGit(c.Tid) {
-		m.taken[covered.path] = takenByGit{covered.version, c.At.Stat.Mode}
+	if covered != nil && len(covered.secrets) > 0 {
+		if m.noteDropped(covered.path, covered.secrets, nil); m.IsGit(c.Tid) {
+			m.taken[covered.path] = takenByGit{covered.version, c.At.Stat.Mode}
+		}
 	}
 	m.drop(covered)
 	if !m.hadSecrets(c.At.Path) {
