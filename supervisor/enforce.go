@@ -20,6 +20,7 @@ func (r *run) changeChain() gate.Handler {
 		r.recordRefusals,
 		r.safety.floor.Wrap,
 		r.judgeChanges,
+		r.dropSetID(),
 		r.clearCaches,
 		r.keepWorktrees,
 		r.shareInstalls,
