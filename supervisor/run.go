@@ -217,7 +217,8 @@ func (r *run) launch() error {
 		defer r.gateStart.Done()
 		r.gate = gate.Start(gate.Config{
 			Listener: listener, Root: r.box.Twin(), MountPoints: r.mountPoints, Inspector: r.box, ReadCreator: r.tracer.ReadCreator,
-			Change: r.changeChain(), Exec: r.judgeExec, Socket: r.admitSocket, Mapped: r.safety.journal.NoteMapping,
+			Change: r.changeChain(), Exec: r.judgeExec, Socket: r.admitSocket,
+			Binding: r.safety.journal.NoteBind, Mapped: r.safety.journal.NoteMapping,
 		}, r.abort)
 	})
 }

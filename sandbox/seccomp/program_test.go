@@ -60,6 +60,7 @@ func TestFilterDecidesByCallAndArguments(t *testing.T) {
 		"mapping it to read":       {unix.SYS_MMAP, []uint64{0, 1, unix.PROT_READ, unix.MAP_SHARED}, allow},
 		"mapping a private copy":   {unix.SYS_MMAP, []uint64{0, 1, unix.PROT_WRITE, unix.MAP_PRIVATE}, allow},
 		"mapping no file":          {unix.SYS_MMAP, []uint64{0, 1, unix.PROT_WRITE, unix.MAP_SHARED | unix.MAP_ANONYMOUS}, allow},
+		"bind":                     {unix.SYS_BIND, nil, gate},
 		"times by name":            {unix.SYS_UTIMENSAT, []uint64{0, 1 << 32}, gate},
 		"times of an open file":    {unix.SYS_UTIMENSAT, []uint64{3, 0}, allow},
 		"setting SIGCHLD's action": {unix.SYS_RT_SIGACTION, []uint64{uint64(unix.SIGCHLD), 1 << 32}, gate},

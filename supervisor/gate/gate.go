@@ -30,6 +30,8 @@ type Config struct {
 	Exec func(Exec) *policy.Refusal
 	// Socket decides on a connection to a socket file. The entry's Dir is closed.
 	Socket func(tid int, socket Entry) bool
+	// Binding is told of a socket file that the caller is about to make by itself, as an OpMknod.
+	Binding func(*Change)
 	// Mapped is told of a file that is about to be mapped, shared and writable.
 	Mapped func(file *unix.Stat_t)
 }
@@ -44,6 +46,7 @@ type Gate struct {
 	handle      Handler
 	judgeExec   func(Exec) *policy.Refusal
 	admitSocket func(tid int, socket Entry) bool
+	binding     func(*Change)
 	mapped      func(*unix.Stat_t)
 
 	// tree is held from resolving a path until the change is made. Calls with two paths hold it exclusively, so a
@@ -71,7 +74,8 @@ func Start(config Config, failed func(error)) *Gate {
 	g := &Gate{
 		listener: seccomp.Listener(config.Listener), root: config.Root,
 		inspector: config.Inspector, readCreator: config.ReadCreator,
-		handle: config.Change, judgeExec: config.Exec, admitSocket: config.Socket, mapped: config.Mapped, seed: maphash.MakeSeed(),
+		handle: config.Change, judgeExec: config.Exec, admitSocket: config.Socket, binding: config.Binding, mapped: config.Mapped,
+		seed: maphash.MakeSeed(),
 	}
 	g.setMountPoints(config.MountPoints)
 	g.restarts = restart.New(g.isNeverInterrupted)
@@ -131,6 +135,8 @@ func (g *Gate) dispatch(t *thread, call *seccomp.Notification) {
 		outcome = g.exec(t, call)
 	case unix.SYS_CONNECT:
 		outcome = g.connect(t, call)
+	case unix.SYS_BIND:
+		g.noteBind(t, call)
 	case unix.SYS_CHROOT, seccomp.Fchroot:
 		g.chrooted.Store(true)
 	case unix.SYS_MMAP:

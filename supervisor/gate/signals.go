@@ -80,7 +80,7 @@ func (g *Gate) untrace(tid int) {
 // open of a FIFO can, and connect.
 func (g *Gate) isNeverInterrupted(call restart.Call) bool {
 	switch call.Number {
-	case unix.SYS_EXECVE, unix.SYS_EXECVEAT, unix.SYS_CHROOT, seccomp.Fchroot,
+	case unix.SYS_EXECVE, unix.SYS_EXECVEAT, unix.SYS_CHROOT, seccomp.Fchroot, unix.SYS_BIND,
 		unix.SYS_MMAP, unix.SYS_RT_SIGACTION, unix.SYS_PTRACE, sysAlarm, unix.SYS_SETITIMER, unix.SYS_TIMER_CREATE:
 		return true
 	}

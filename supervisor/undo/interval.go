@@ -55,7 +55,7 @@ func (j *Journal) leaveInterval(id inode, file *pendingFile, left state, open wr
 	if byOutsider {
 		j.noteOutsideWrite(id, file)
 	}
-	if current.written && file.path != "" && !file.made && !file.start.same(left) && !j.own.has(id) && !InGit(file.path, j.config.GitDirs) {
+	if current.written && file.path != "" && !file.made && !left.isSocket() && !file.start.same(left) && !j.own.has(id) && !InGit(file.path, j.config.GitDirs) {
 		j.counter.edited(file.path)
 	}
 	current.database.noteLeft(file.path, left)

@@ -8,6 +8,9 @@ func (p *plan) leaveFilesInUse() {
 	for at, t := range p.tasks {
 		if !t.blocked() {
 			p.checkInUse(at.path(), t.found, &t.verdict)
+			if t.to == nil && t.found.isSocket() && isBound(at.path()) {
+				t.verdict = verdict{obstacle: InUse, note: "a process is listening on it"}
+			}
 			p.applyForce(&t.verdict)
 		}
 	}

@@ -49,9 +49,10 @@ func (j *Journal) Totals() Totals {
 	return totals
 }
 
-// count adds a creation, link, removal or rename. own says that the run made the file at its path.
+// count adds a creation, link, removal or rename. own says that the run made the file at its path. A socket
+// is nobody's work, and does not count.
 func (t *counter) count(r *record, gitDirs []string, own bool) {
-	if InGit(r.path, gitDirs) || r.at.isDir() && r.kind != kindMove {
+	if InGit(r.path, gitDirs) || r.at.isSocket() || r.at.isDir() && r.kind != kindMove {
 		return
 	}
 	switch {

@@ -64,6 +64,8 @@ func gated() []rule {
 		}, action: seccomp.ActNotify},
 		// With no path these set the times of a file that is already open, which every copy does.
 		{[]string{"utimensat", "futimesat"}, seccomp.ActNotify, compare(1, seccomp.CompareNotEqual, 0)},
+		// This makes a socket file, of which undo must know. The address is behind a pointer, so every family comes.
+		{calls: []string{"bind"}, action: seccomp.ActNotify},
 		// A write through memory causes no event, so undo must know which files can have had one.
 		{[]string{"mmap"}, seccomp.ActNotify, append(hasFlag(2, unix.PROT_WRITE), masked(3, unix.MAP_SHARED|unix.MAP_ANONYMOUS, unix.MAP_SHARED)...)},
 
