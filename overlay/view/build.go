@@ -53,6 +53,7 @@ func Build(plan *policy.Plan) error {
 	b.showNamedFiles()
 	b.showToolSettings()
 	b.configureGit()
+	b.configureOtherVersionControl()
 	b.showHooks(b.repositorySettings())
 	b.configurePackageManagers()
 	b.keepPathInLoginShells()

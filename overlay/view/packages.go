@@ -64,9 +64,24 @@ func (b *builder) configurePackageManagers() {
 	b.copySettings(home+"/.bunfig.toml", b.readSettings(home+"/.bunfig.toml", tomlFormat))
 	b.configurePnpm(npmrc)
 	b.configureMaven()
+	b.copyCargoInstalls()
 	// The cache and the project are different mounts, so uv cannot link, and would warn of that at every install.
 	if _, err := b.lookPath("uv"); err == nil && b.env["UV_LINK_MODE"] == "" {
 		b.env["UV_LINK_MODE"] = "copy"
+	}
+}
+
+// copyCargoInstalls brings the lists of what `cargo install` has put in Cargo's bin folder. Without them, Cargo
+// refuses to update or remove those programs. It opens the lists for writing even to read them.
+func (b *builder) copyCargoInstalls() {
+	for _, name := range []string{".crates.toml", ".crates2.json"} {
+		path := filepath.Join(BaseDir(b.env, "CARGO_HOME", ".cargo"), name)
+		var data []byte
+		file := b.readText(path)
+		if file.text != "" && !detect.Contains(file.text) {
+			data = []byte(file.text)
+		}
+		b.addSettingsCopy(path, data, file.modified)
 	}
 }
 

@@ -17,6 +17,7 @@ func (f *fixture) copyOf(path string) string {
 }
 
 func TestSettingsAreCopiedWithoutLogins(t *testing.T) {
+	const crates = "[v1]\n\"ssh-key 1.0.0 (git+https://a.test/a#0123456789abcdef0123456789abcdef01234567)\" = [\"ssh-key\"]\n"
 	files := map[string][2]string{
 		"~/.npmrc": {
 			"\ufeff; caf\xe9\r\n@a:registry = https://me:hush@a.test/\r\n//a.test/:_authToken=hush\r\nlicence=hush\r\nhoist-pattern[]=a\r\nhoist-pattern[]=b\r\n",
@@ -36,7 +37,18 @@ func TestSettingsAreCopiedWithoutLogins(t *testing.T) {
 		"~/.config/go/env":           {"GOPROXY=https://me:hush@a.test,direct\n", "GOPROXY=https://a.test,direct\n"},
 		"~/.condarc":                 {"channels: [a]\ntoken: |\n  hush\n", ""},
 		"~/.config/mise/config.toml": {"[env]\nAPI_TOKEN = \"\"\"\nhush\n\"\"\"\n", ""},
-		"~/.config/pnpm/auth.ini":    {"registry=https://a.test/\n_auth=hush\n", "registry=https://a.test/\n"},
+		"~/.cargo/.crates.toml":      {crates, crates},
+		"~/.cargo/.crates2.json":     {`{"installs":{"a 1.0.0 (git+https://me:hush1234@a.test/a#1)":{}}}`, ""},
+		"~/.hgrc": {
+			"\ufeff[ui]\r\nusername = Ada <ada@a.test>\r\nssh = ssh -i hush\r\n  username = hush\r\n[auth]\r\nusername = hush\r\n" +
+				"[extensions] # mine\r\nrebase =\r\n# strip =\r\nown = ~/own.py\r\n",
+			"[ui]\nusername = Ada <ada@a.test>\n[extensions]\nrebase =\n",
+		},
+		"~/.config/jj/config.toml": {
+			"user.name = 'Ada'\nsigning.key = 'hush'\n[[--scope]]\n--when.repositories = ['~/work']\nuser.email = 'ada@a.test'\naliases.a = ['hush']\n",
+			"[[--scope]]\n[--scope.--when]\nrepositories = ['~/work']\n\n[--scope.user]\nemail = 'ada@a.test'\n\n[user]\nname = 'Ada'\n",
+		},
+		"~/.config/pnpm/auth.ini": {"registry=https://a.test/\n_auth=hush\n", "registry=https://a.test/\n"},
 	}
 	f := newFixture(t)
 	for path, file := range files {
@@ -49,6 +61,36 @@ func TestSettingsAreCopiedWithoutLogins(t *testing.T) {
 		}
 		f.want(absent, path)
 	}
+}
+
+func TestSettingsFollowTheConfigFolder(t *testing.T) {
+	const text = "[global]\nindex-url = https://a.test/\n"
+	build := func(dir string) *fixture {
+		f := newFixture(t)
+		f.write(dir+"/pip/pip.conf", text)
+		f.touch(dir + "/other/login")
+		f.setenv("XDG_CONFIG_HOME", dir)
+		f.build()
+		f.want(absent, dir+"/other/login")
+		return f
+	}
+	build("~/settings").want(policy.MountCache, "~/settings/pip/pip.conf")
+	if got := build("@/elsewhere").copyOf("~/.config/pip/pip.conf"); got != text {
+		t.Errorf("from outside the home: got %q", got)
+	}
+}
+
+func TestCcacheHasSomewhereToWrite(t *testing.T) {
+	f := newFixture(t)
+	f.touch("~/.cache/ccache/0/stats", "@/disk/ccache/ccache.conf")
+	f.setenv("CCACHE_DIR", "@/disk/ccache")
+	f.build()
+	f.want(policy.MountCache, "~/.cache/ccache/0/stats")
+	b := builder{plan: &f.plan, places: f.plan.Places}
+	if got := b.mountAt(f.expand("@/disk/ccache")); got.Kind != policy.MountTemp {
+		t.Errorf("CCACHE_DIR lies in %+v", got)
+	}
+	f.want(absent, "@/disk/ccache/ccache.conf")
 }
 
 func TestMavenKeepsItsRepositories(t *testing.T) {

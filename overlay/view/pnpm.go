@@ -6,8 +6,6 @@ import (
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
-
-	"ack-run/policy"
 )
 
 // configurePnpm names the store that pnpm uses outside. Left to itself, pnpm looks for a folder into which it
@@ -17,7 +15,7 @@ import (
 // The setting goes in pnpm's global files, so that a project's own still wins: rc up to version 10,
 // config.yaml from 11.
 func (b *builder) configurePnpm(npmrc settingsFile) {
-	dir := BaseDir(b.env, "XDG_CONFIG_HOME", ".config") + "/pnpm"
+	dir, inside := b.settingsPaths(".config/pnpm")
 	home := cmp.Or(b.env["PNPM_HOME"], BaseDir(b.env, "XDG_DATA_HOME", ".local/share")+"/pnpm")
 	if !b.usesPnpm(dir, home) {
 		if _, err := b.lookPath("npx"); err == nil && b.env[pnpmStoreVariable] == "" {
@@ -37,12 +35,9 @@ func (b *builder) configurePnpm(npmrc settingsFile) {
 	rc.values["store-dir"] = cmp.Or(rc.text("store-dir"), store)
 	config.values["storeDir"] = cmp.Or(config.text("storeDir"), latestStore)
 	registries := b.readSettings(dir+"/auth.ini", npmrcFormat)
-	if !policy.Within(b.resolveMissing(dir), b.places.Home) { // repairFolderVariables will drop XDG_CONFIG_HOME
-		dir = b.places.Home + "/.config/pnpm"
-	}
-	b.copySettings(dir+"/rc", rc)
-	b.copySettings(dir+"/config.yaml", config)
-	b.copySettings(dir+"/auth.ini", registries)
+	b.copySettings(inside+"/rc", rc)
+	b.copySettings(inside+"/config.yaml", config)
+	b.copySettings(inside+"/auth.ini", registries)
 }
 
 // pnpmStoreVariable overrides even a project's setting, and pnpm reads it from version 11.

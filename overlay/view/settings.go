@@ -22,14 +22,14 @@ var toolSettings = []string{
 
 func (b *builder) showToolSettings() {
 	for _, name := range toolSettings {
-		path := b.places.Home + "/" + name
+		path, inside := b.settingsPaths(name)
 		if !b.exists(path) {
-			b.addSettingsCopy(path, nil, time.Time{})
+			b.addSettingsCopy(inside, nil, time.Time{})
 			continue
 		}
-		if hasSecretLine(path) {
+		if path != inside || hasSecretLine(path) {
 			file := b.readText(path)
-			b.addSettingsCopy(path, withoutLogins(file.text), file.modified)
+			b.addSettingsCopy(inside, withoutLogins(file.text), file.modified)
 			continue
 		}
 		if b.isAlone(path) { // so that `go env -w` and `pip config set` work
@@ -37,6 +37,22 @@ func (b *builder) showToolSettings() {
 		}
 		b.show(policy.MountReadOnly, path)
 	}
+}
+
+// settingsPaths returns where a tool finds its settings on the host and in the run, given their usual path below
+// the home. The two differ if XDG_CONFIG_HOME lies outside the home, since repairFolderVariables then drops it.
+func (b *builder) settingsPaths(name string) (host, inside string) {
+	usual := b.places.Home + "/" + name
+	rest, moves := strings.CutPrefix(name, ".config/")
+	dir := b.env["XDG_CONFIG_HOME"]
+	if !moves || !filepath.IsAbs(dir) {
+		return usual, usual
+	}
+	host = filepath.Join(dir, rest)
+	if !policy.Within(b.resolveMissing(dir), b.places.Home) {
+		return host, usual
+	}
+	return host, host
 }
 
 // withoutLogins takes the logins out of a file's URLs, and drops the lines that set a secret to one quoted

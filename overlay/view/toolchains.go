@@ -24,7 +24,7 @@ const npmCaches = "_cacache _npx"
 // toolFolders lists only sub-folders of a tool's folder if the whole would expose a credential or a history.
 var toolFolders = []toolFolder{
 	{"XDG_CACHE_HOME", ".cache", "ms-playwright puppeteer Cypress node/corepack pypoetry/virtualenvs pre-commit prek",
-		"go-build pip uv yarn pnpm node-gyp deno pypoetry/cache pypoetry/artifacts composer coursier zig huggingface/hub .bun/install/cache"},
+		"go-build ccache pip uv yarn pnpm node-gyp deno pypoetry/cache pypoetry/artifacts composer coursier zig huggingface/hub .bun/install/cache"},
 	{"XDG_DATA_HOME", ".local/share", "uv/python uv/tools pipx pnpm mise fnm gem/ruby virtualenvs pypoetry/venv pypoetry/python pdm/python pdm/venvs hatch aquaproj-aqua", "direnv/allow yarn/berry"},
 	{"XDG_STATE_HOME", ".local/state", "", "mise/trusted-configs mise/ignored-configs"},
 	{"", ".local", "bin lib pipx", ""},
@@ -53,6 +53,8 @@ var toolFolders = []toolFolder{
 
 	{"CARGO_HOME", ".cargo", "bin", "registry git"},
 	{"RUSTUP_HOME", ".rustup", ".", ""},
+
+	{"CCACHE_DIR", "", "", ""}, // only room to write: a moved cache also holds the settings, with their logins
 
 	{"PYENV_ROOT", ".pyenv", ".", ""},
 	{"VIRTUAL_ENV", "", ".", ""},
