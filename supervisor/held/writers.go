@@ -5,12 +5,14 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"ack-run/policy"
 	"ack-run/sandbox/linux"
+	"ack-run/supervisor/gate"
 )
 
 const (
@@ -25,6 +27,9 @@ type writer struct {
 	*tracked
 	file   *os.File
 	staged bool // file is a staging file in memory, not the tracked file itself
+
+	// awaitGate, if set, waits until the gate has closed its own descriptor for the staging file.
+	awaitGate func()
 }
 
 func (c call) open(t *tracked) error {
@@ -115,6 +120,10 @@ func (c call) openStaged(t *tracked) error {
 		w.file.Close()
 		return err
 	}
+	var stat unix.Stat_t
+	if handed := c.Opened; c.Op == policy.OpCreate && unix.Fstat(fd, &stat) == nil { // for other opens, the gate closes it first
+		w.awaitGate = sync.OnceFunc(func() { gate.AwaitHandover(handed, linux.InodeOf(&stat)) })
+	}
 	c.writers[w] = true
 	c.staging.Add(1)
 	go c.await(w, waiter)
@@ -168,6 +177,9 @@ func (tr *Tracker) finishStaged() {
 // isClosed uses a lease for the real file, since a run could lift a lock early and write on.
 // On a file system without leases, the wait ends with the run.
 func (w *writer) isClosed() bool {
+	if w.awaitGate != nil {
+		w.awaitGate()
+	}
 	if w.staged {
 		return unix.Flock(int(w.file.Fd()), unix.LOCK_SH|unix.LOCK_NB) == nil
 	}
