@@ -206,3 +206,24 @@ func (c call) replace(path string, put *content) error {
 	}
 	return c.write(path, put)
 }
+
+// recreate is replace for a file that is about to move to a name where it is held. The end of the run takes it away from
+// there, which the undo journal does not see. So the journal is shown the original's deletion, and keeps the original.
+func (c call) recreate(path string, put *content) error {
+	return inParent("write", path, func(dir int, name string) error {
+		at := gate.Entry{Dir: dir, Name: name, Path: path}
+		remove := gate.Change{Op: policy.OpDelete, Tid: c.Tid, At: at, Opened: -1}
+		remove.At.Exists = unix.Fstatat(dir, name, &remove.At.Stat, unix.AT_SYMLINK_NOFOLLOW) == nil
+		if err := c.next(&remove); err != nil {
+			return err
+		}
+		if put.Link {
+			return c.next(&gate.Change{Op: policy.OpSymlink, Tid: c.Tid, At: at, Target: string(put.Data), Opened: -1})
+		}
+		create := gate.Change{Op: policy.OpCreate, Tid: c.Tid, At: at, Flags: unix.O_WRONLY | unix.O_CREAT | unix.O_EXCL, Mode: 0o600, Opened: -1}
+		if err := c.next(&create); err != nil {
+			return err
+		}
+		return fill(os.NewFile(uintptr(create.Opened), path), put)
+	})
+}

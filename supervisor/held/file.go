@@ -151,7 +151,12 @@ func create(dir int, name string, c *content) error {
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(c.Data)
+	return fill(file, c)
+}
+
+// fill gives a new file its content and mode, and closes it.
+func fill(file *os.File, c *content) error {
+	_, err := file.Write(c.Data)
 	return errors.Join(err, file.Chmod(c.Mode|0o400), file.Close())
 }
 

@@ -185,6 +185,9 @@ func (m *move) addFile(from, to string, fromKind, toKind kind) error {
 	if err != nil {
 		return err
 	}
+	if t.Wanted != nil && from != to && (t.kind == project || m.At.IsDir()) { // for one of git's files alone, replace saves it
+		return m.recreate(from, put)
+	}
 	if same(put, original) {
 		return m.write(from, put) // the run may hold the old inode open, or have another name for it
 	}
@@ -214,7 +217,9 @@ func (m *move) commit(err error, change func() error) error {
 	if err != nil {
 		for _, a := range m.incoming {
 			m.restore(a.tracked, a.old)
-			_ = write(a.from, a.original) // failing that, the undo journal has it
+			if current, _ := read(a.from); !same(current, a.original) || current.Mode != a.original.Mode {
+				_ = write(a.from, a.original) // failing that, the undo journal has it
+			}
 		}
 		return err
 	}
