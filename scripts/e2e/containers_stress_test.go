@@ -134,6 +134,8 @@ func containerStreamsAndStatuses(f *Fixture) {
 	f.Run(withContainers("dev", `run="docker run --network none"
 		$run --rm $REGISTRY/tools sh -c 'exit 3' || echo removed $?
 		$run --privileged $REGISTRY/tools sh -c 'grep -q " /sys sysfs ro," /proc/mounts && exit 4' || echo kept $?
+		test $($run --rm --oom-score-adj -100 $REGISTRY/tools cat /proc/self/oom_score_adj) = $(cat /proc/self/oom_score_adj)
+		$run --rm --oom-score-adj 1000 $REGISTRY/tools cat /proc/self/oom_score_adj
 		seq 100000 | $run --rm -i $REGISTRY/tools wc -l
 		$run -d --name idle $REGISTRY/tools sh -c 'echo logged; exec sleep 6000' >/dev/null
 		echo typed | docker exec -i idle sh -c 'cat; exit 5' || echo exec $?
@@ -145,7 +147,7 @@ func containerStreamsAndStatuses(f *Fixture) {
 			create v4.0.0/libpod/containers '"mounts": [{"type": "bind", "source": "'$source'", "destination": "/app"}]'
 		done
 		until docker logs idle | grep logged; do sleep 0.1; done`)...).
-		OK().Prints(`\Aremoved 3\nkept 4\n100000\ntyped\nexec 5\n(absolute path\n){3}("Id"\n){3}logged\n\z`)
+		OK().Prints(`\Aremoved 3\nkept 4\n1000\n100000\ntyped\nexec 5\n(absolute path\n){3}("Id"\n){3}logged\n\z`)
 }
 
 func servicesStartInTheEngine(f *Fixture) {

@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"path"
 	"slices"
 	"strconv"
@@ -75,18 +76,20 @@ func becomesStream(request *http.Request) bool {
 
 // hostConfig is what is corrected of a new container's settings.
 type hostConfig struct {
-	Privileged bool
-	Binds      []string
-	Mounts     []mountConfig
-	ExtraHosts []string
+	Privileged  bool
+	Binds       []string
+	Mounts      []mountConfig
+	ExtraHosts  []string
+	OomScoreAdj int
 }
 
 type mountConfig struct{ Source, Target string }
 
 // creation is the request for a new container.
 type creation struct {
-	HostConfig hostConfig
-	Mounts     []mountConfig // from podman's client
+	HostConfig  hostConfig
+	Mounts      []mountConfig // from podman's client
+	OomScoreAdj *int          `json:"oom_score_adj"` // likewise
 }
 
 // check rejects a bind of a relative path, as Docker does. Podman would look it up in its own working folder. Docker's
@@ -134,16 +137,30 @@ func correctCreation(request *http.Request) error {
 		return err
 	}
 	var whole, host map[string]json.RawMessage
-	if errors.Join(malformed, json.Unmarshal(body, &whole), json.Unmarshal(whole["HostConfig"], &host)) == nil && host != nil {
+	if errors.Join(malformed, json.Unmarshal(body, &whole)) == nil && whole != nil {
 		// All of these were JSON, so they encode.
-		for key, list := range asked.HostConfig.corrections() {
-			host[key], _ = json.Marshal(list)
+		if json.Unmarshal(whole["HostConfig"], &host) == nil && host != nil {
+			for key, list := range asked.HostConfig.corrections() {
+				host[key], _ = json.Marshal(list)
+			}
+			host["OomScoreAdj"], _ = json.Marshal(allowedOOMScore(asked.HostConfig.OomScoreAdj))
+			whole["HostConfig"], _ = json.Marshal(host)
 		}
-		whole["HostConfig"], _ = json.Marshal(host)
+		if asked.OomScoreAdj != nil {
+			whole["oom_score_adj"], _ = json.Marshal(allowedOOMScore(*asked.OomScoreAdj))
+		}
 		body, _ = json.Marshal(whole)
 	}
 	setBody(request, body)
 	return nil
+}
+
+// allowedOOMScore raises a container's oom_score_adj to the engine's own. Lowering it takes root, and podman 4.3 then
+// fails the start with a 409 that does not say why.
+func allowedOOMScore(asked int) int {
+	text, _ := os.ReadFile("/proc/self/oom_score_adj") // 0, the default, stands in for one that cannot be read
+	own, _ := strconv.Atoi(strings.TrimSpace(string(text)))
+	return max(asked, own)
 }
 
 func setBody(request *http.Request, body []byte) {
