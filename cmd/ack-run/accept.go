@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
+	"strings"
 
 	"ack-run/policy"
 	"ack-run/supervisor/containers/mappings"
@@ -30,6 +30,9 @@ func runAccept(c *call) error {
 	run, items, err := chooseHeld(places, words)
 	if len(items) == 0 && err == nil {
 		say("run %s holds no change", run.ID)
+		if ids := otherRuns(places, run, holdsChanges); len(ids) > 0 {
+			say("hint: these runs of the project do: %s; see one with: ack-run accept %s --list", strings.Join(ids, ", "), ids[0])
+		}
 	}
 	for _, item := range items {
 		if *discard {
@@ -45,6 +48,11 @@ func runAccept(c *call) error {
 		err = errors.Join(err, failure)
 	}
 	return err
+}
+
+func holdsChanges(run record.Run) bool {
+	items, _ := held.List(run) // one that is damaged is reported when its run is named
+	return len(items) > 0
 }
 
 // chooseHeld reads "[RUN] [PATH...]".
@@ -64,7 +72,7 @@ func chooseHeld(places policy.Places, words []string) (record.Run, []*held.Item,
 	}
 	var chosen []*held.Item
 	for _, word := range words {
-		path, _ := filepath.Abs(word)
+		path, _ := absolutePath(word)
 		under := held.Under(items, path)
 		if len(under) == 0 {
 			return run, nil, withHint(fmt.Errorf("%q is neither a run nor a path that run %s holds", word, run.ID),

@@ -56,7 +56,7 @@ func runDiff(c *call) error {
 	if err != nil {
 		return err
 	}
-	query := changes.Query{Steps: numbersOf(steps), Paths: journal.paths}
+	query := changes.Query{Steps: numbersOf(steps), Paths: journal.paths, Held: journal.heldPaths()}
 	if *stat {
 		query.Shown, query.CountsLines = 1, true
 	}

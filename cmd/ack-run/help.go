@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"text/tabwriter"
+
+	"ack-run/policy"
 )
 
 // version is set by a release build, with -ldflags "-X main.version=1.2.3".
@@ -36,7 +38,20 @@ func runHelpCommand(c *call) error {
 			return c.help()
 		}
 	}
+	if len(c.args) == 1 && !isFlag(c.args[0]) {
+		return c.usageErrorf("there is no command %q%s", c.args[0], policy.DidYouMean(c.args[0], commandNames()))
+	}
 	return runHelp(c)
+}
+
+// commandNames leaves out the commands that are not for people.
+func commandNames() (names []string) {
+	for _, row := range commands() {
+		if row.summary != "" {
+			names = append(names, row.name)
+		}
+	}
+	return names
 }
 
 func runHelp(*call) error {

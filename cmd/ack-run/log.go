@@ -92,18 +92,6 @@ func verifyLog(run record.Run) error {
 	return err
 }
 
-// findRun returns the run that the first word names, or else this project's latest.
-func (c *call) findRun(words []string) (record.Run, error) {
-	places, err := c.places()
-	if err != nil {
-		return record.Run{}, err
-	}
-	if len(words) > 0 {
-		return record.Find(places, words[0])
-	}
-	return record.Find(places, "")
-}
-
 func (c *call) style() show.Style {
 	if !term.IsTerminal(int(os.Stdout.Fd())) {
 		return show.Style{}

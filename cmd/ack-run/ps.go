@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"text/tabwriter"
@@ -60,6 +61,11 @@ func runStop(c *call) error {
 		return err
 	}
 	run, err := c.findRun(words)
+	if err == nil && len(words) == 0 && !run.Live() { // a short run has come and gone beside the one that is meant
+		var live record.Run
+		live, err = c.onlyLiveRun()
+		run = cmp.Or(live, run)
+	}
 	if err != nil {
 		return err
 	}

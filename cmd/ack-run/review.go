@@ -107,7 +107,7 @@ func (r *review) diffOf(entry *reviewEntry) changes.Diff {
 	if entry.held != nil {
 		return changes.Diff{}
 	} else if entry.diff == nil {
-		entry.diff = new(r.changes.Diff(changes.Query{Steps: []policy.Step{entry.step.Number}}))
+		entry.diff = new(r.changes.Diff(changes.Query{Steps: []policy.Step{entry.step.Number}, Held: r.heldPaths()}))
 	}
 	return *entry.diff
 }

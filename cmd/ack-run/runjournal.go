@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"ack-run/policy"
+	"ack-run/supervisor/held"
 	"ack-run/supervisor/record"
 	"ack-run/supervisor/undo"
 )
@@ -27,10 +28,13 @@ type runJournal struct {
 
 // openJournal reads "[RUN] [PATH...]".
 func (c *call) openJournal(words []string) (*runJournal, error) {
-	places, placesErr := c.places()
+	places, err := c.places()
+	if err != nil {
+		return nil, err
+	}
 	run, words, err := findRunIn(places, words)
 	if err != nil {
-		return nil, errors.Join(placesErr, err)
+		return nil, err
 	}
 	if header, err := run.Header(); err == nil {
 		places = header.Places
@@ -67,6 +71,18 @@ func (j *runJournal) sayUnchanged() {
 	say("run %s changed no file; `ack-run ps --all` lists the other runs", j.run.ID)
 }
 
+// heldPaths lists the files whose changes were taken out again when the run ended.
+func (j *runJournal) heldPaths() (paths []string) {
+	if j.run.Live() {
+		return nil
+	}
+	items, _ := held.List(j.run) // `ack-run accept` reports one that is damaged
+	for _, item := range items {
+		paths = append(paths, item.Path)
+	}
+	return paths
+}
+
 func (j *runJournal) withListHint(err error) error {
 	return withHint(err, fmt.Sprintf("`ack-run undo %s --list` shows what each step changed", j.run.ID))
 }
@@ -75,9 +91,14 @@ func (j *runJournal) withListHint(err error) error {
 func (j *runJournal) checkPaths() error {
 	changed := j.lastSteps(func(undo.Step, undo.Change) bool { return true })
 	for _, path := range j.paths {
-		if _, found := changed[path]; !found {
-			return j.withListHint(fmt.Errorf("run %s did not change %q", j.run.ID, path))
+		if _, found := changed[path]; found {
+			continue
 		}
+		err := fmt.Errorf("run %s did not change %q", j.run.ID, path)
+		if step, ok := parseStep(filepath.Base(path)); ok && slices.Contains(numbersOf(j.steps), step) {
+			return withHint(err, "for the step, write --step "+undo.StepName(step))
+		}
+		return j.withListHint(err)
 	}
 	return nil
 }
@@ -179,23 +200,12 @@ func numbersOf(steps []undo.Step) (numbers []policy.Step) {
 	return numbers
 }
 
-// findRunIn reads "[RUN] [PATH...]".
-func findRunIn(places policy.Places, words []string) (record.Run, []string, error) {
-	if len(words) > 0 {
-		if run, err := record.Find(places, words[0]); !errors.Is(err, record.ErrNoRun) || record.LooksLikeID(words[0]) {
-			return run, words[1:], err
-		}
-	}
-	run, err := record.Find(places, "")
-	return run, words, err
-}
-
 // realPaths resolves symlinks only on the way to the workspace: those in it may be the agent's, and
 // may stand where the folder to restore stood.
 func realPaths(words []string, workspace string) ([]string, error) {
 	paths := make([]string, len(words))
 	for i, word := range words {
-		typed, err := filepath.Abs(word)
+		typed, err := absolutePath(word)
 		if err != nil {
 			return nil, err
 		}

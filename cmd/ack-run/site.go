@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os/exec"
+	"slices"
 
 	"ack-run/overlay"
 	"ack-run/overlay/compose"
@@ -16,16 +18,13 @@ func (c *call) site() (*overlay.Site, error) {
 	if err != nil {
 		return nil, err
 	}
-	return overlay.Locate(c.caller.Env, options)
-}
-
-// places returns the folders of the caller's project.
-func (c *call) places() (policy.Places, error) {
-	site, err := c.site()
+	site, err := overlay.Locate(c.caller.Env, options)
 	if err != nil {
-		return policy.Places{}, err
+		if dir, deleted := workingFolder(); deleted {
+			err = withHint(fmt.Errorf("the current folder, %q, has been deleted or replaced", dir), "cd "+policy.ShellWords(nearestFolder(dir)))
+		}
 	}
-	return site.Places, nil
+	return site, err
 }
 
 // readLine scans the arguments of a launch or of its preview, and lets its flags override the variables.
@@ -92,6 +91,9 @@ func (c *call) composeSources(site *overlay.Site, line launchLine) (*overlay.Com
 				return site.Compose(line.persona, line.harness)
 			}
 		}
+		if missing, ok := errors.AsType[*compose.NotFoundError](err); ok && missing.Name == line.persona {
+			err = explainFirstWord(site, line, err)
+		}
 		return composition, err
 	}
 	if line.harness == "" {
@@ -103,16 +105,34 @@ func (c *call) composeSources(site *overlay.Site, line launchLine) (*overlay.Com
 			hint := fmt.Sprintf("as in: ack-run %s dev; `ack-run --list` shows the personas", line.harness)
 			return nil, withStatus(withHint(fmt.Errorf("name a persona after %q", line.harness), hint), statusUsage)
 		}
+		if isPersona(site, line.harness) {
+			return nil, withStatus(withHint(fmt.Errorf("name a harness before the persona %q", line.harness), "as in: ack-run claude "+line.harness), statusUsage)
+		}
 		return nil, c.usageErrorf("name a persona after %q, which is no command or stack%s", line.harness, nearName(site, line.harness))
 	}
 	return composition, err
 }
 
-func nearName(site *overlay.Site, word string) string {
-	var names []string
-	for _, row := range commands() {
-		names = append(names, row.name)
+// explainFirstWord improves the hint for a missing persona, where the slip is more likely in the word before it.
+func explainFirstWord(site *overlay.Site, line launchLine, err error) error {
+	if _, missing := exec.LookPath(line.harness); missing == nil || site.IsHarness(line.harness) {
+		return err
 	}
+	if isPersona(site, line.harness) {
+		return withHint(err, "the harness comes first: "+policy.ShellWords("ack-run", line.persona, line.harness))
+	}
+	if near := nearName(site, line.harness); near != "" {
+		return withHint(err, fmt.Sprintf("%q is no command or program%s", line.harness, near))
+	}
+	return err
+}
+
+func isPersona(site *overlay.Site, name string) bool {
+	return slices.ContainsFunc(site.Library().List(), func(row compose.Listed) bool { return row.Kind == compose.KindPersona && row.Name == name })
+}
+
+func nearName(site *overlay.Site, word string) string {
+	names := append(commandNames(), "--list")
 	for _, row := range site.Library().List() {
 		if row.Kind == compose.KindStack {
 			names = append(names, row.Name)

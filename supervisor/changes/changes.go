@@ -71,6 +71,7 @@ func (r *Run) Close() {
 type Query struct {
 	Steps []policy.Step // none means the whole run, less what has been taken back
 	Paths []string      // absolute; none means everything. Naming build output unfolds it
+	Held  []string      // absolute; files whose changes were taken out again, and wait for the user to accept them
 
 	// Shown, unless it is 0, is how many Files will be shown. The later ones have no Hunks.
 	Shown int
@@ -102,10 +103,11 @@ type Diff struct {
 	Files  []File   // in path order
 	Folded []Folded // in order of name
 	Git    []string // such as `commit 1a2b3c4 "Fix the parser"`
+	Held   []string // the names of those of Query.Held that the steps changed. They are not among the Files
 }
 
 // IsEmpty reports whether there is nothing to show.
-func (d Diff) IsEmpty() bool { return len(d.Files)+len(d.Folded)+len(d.Git) == 0 }
+func (d Diff) IsEmpty() bool { return len(d.Files)+len(d.Folded)+len(d.Git)+len(d.Held) == 0 }
 
 // Lines adds up the lines of the Files.
 func (d Diff) Lines() (added, removed int) {
@@ -130,8 +132,17 @@ func (r *Run) Diff(query Query) (d Diff) {
 		if len(query.Paths) > 0 && len(touched) == 0 {
 			continue
 		}
+		isHeld := slices.Contains(query.Held, change.path)
+		if isHeld {
+			d.Held = append(d.Held, r.name(change.path))
+		}
+		if isHeld && change.from != "" { // its old name stays empty
+			change, isHeld = &netChange{path: change.from, before: change.before}, false
+		}
 		if undo.InGit(change.path+"/", r.places.GitDirs) {
 			inGit = append(inGit, change)
+		} else if isHeld {
+			continue
 		} else if group := r.foldedInto(change, touched); group != "" {
 			folded[group] = cmp.Or(folded[group], &Folded{Name: group})
 			folded[group].count(change)

@@ -90,6 +90,9 @@ func (d Diff) summaries() (lines []string) {
 	for _, folded := range d.Folded {
 		lines = append(lines, folded.String())
 	}
+	for _, name := range d.Held {
+		lines = append(lines, "held: "+name+" (`ack-run accept --list` shows the change)")
+	}
 	return lines
 }
 

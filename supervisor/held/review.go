@@ -57,7 +57,10 @@ func (i *Item) outcome() (current, accepted *content, err error) {
 		case i.Wanted.Huge:
 			return nil, nil, fmt.Errorf("the run's %q was too large to keep: it is now %q", i.Path, i.Path+hugeSuffix)
 		case !same(current, i.Before) && !same(current, i.Wanted) && current != nil:
-			return i.Before, i.Wanted, fmt.Errorf("%q was changed from outside the run, and is left as it is. It may hold the run's change too", i.Path)
+			return i.Before, i.Wanted, &policy.HintError{
+				Err: fmt.Errorf("%q was changed from outside the run, and is left as it is. It may hold the run's change too", i.Path),
+				Fix: "edit the file by hand if you want the change; `ack-run accept --discard` with its path then forgets it",
+			}
 		}
 		return current, i.Wanted, nil
 	}
