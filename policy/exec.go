@@ -39,7 +39,7 @@ func (j *Judge) belowFloor(calls []command.Call, dir string) *Refusal {
 	for _, call := range calls {
 		for _, target := range call.Removes() {
 			target = spelledPath(dir, target)
-			if anchor := j.Anchor(target); anchor != "" {
+			if anchor := j.namedAnchor(target); anchor != "" {
 				return &Refusal{
 					Rule:  "the floor forbids deleting " + string(anchor) + ", " + quote(target),
 					Fix:   "No persona or flag lifts this. Nothing was deleted: name the files or folders that you mean.",

@@ -35,6 +35,7 @@ func TestFloorByWords(t *testing.T) {
 			"node /usr/bin/rimraf /home/u/project",
 		},
 		"git directory": {"rm -rf .git", "rm -r ./.git/", "rm -rf .env .git .github", "find .git -depth -delete"},
+		"object store":  {"rm -rf .git/objects", "rm -r .git/objects/0a .git/objects/info .git/objects/pack"},
 		"a disk": {
 			"mkfs.ext4 /dev/sda1", "mkfs -t xfs /dev/nvme0n1", "dd if=/dev/zero of=/dev/vda", "wipefs -af /dev/sda", "shred -n 1 /dev/sdb",
 			"parted /dev/sda mklabel gpt", "sgdisk -Z /dev/sda", "mkswap /dev/mapper/x", "cryptsetup luksFormat /dev/sda",
@@ -42,6 +43,7 @@ func TestFloorByWords(t *testing.T) {
 		"shutting down": {"shutdown -h now", "/sbin/reboot", "sudo poweroff", "systemctl --force reboot", "init 0"},
 		"": {
 			"rm -rf node_modules build", "rm -rf ./~", "rm -rf '~'", "rm -rf ''", "rm -rf src docs", "rm -rf /tmp/x /tmp", "rm -rf clone/.git",
+			"rm -rf objects pack clone/.git/objects .git/objects/tmp_objdir-a",
 			"rm -rf .git/rebase-merge", "rm /etc/hosts", "rm -f /", "rm -f -- -r /", "rm -rf /var/lib/apt/lists/x", "rm --help -r /",
 			"echo rm -rf /", "git rm -rf .", "git gc", "find . -name '*.o' -delete", "find / -print", "find build -delete", "env -C build rm -rf .",
 			"mkfs.ext4 disk.img", "dd if=/dev/sda of=x", "dd if=x of=/dev/null", "dd of=/dev/stdout", "fdisk -l /dev/sda", "wipefs /dev/sda",

@@ -19,12 +19,14 @@ const (
 	AnchorWorkspace Anchor = "the workspace"
 	AnchorAncestor  Anchor = "a folder that holds the project or the home"
 	AnchorGitDir    Anchor = "the project's git directory"
+	AnchorObjects   Anchor = "git's object store, with the project's history"
 )
 
 // Anchor says which anchor of the floor a path is, if any.
 func (j *Judge) Anchor(path string) Anchor {
 	places := &j.plan.Places
 	holds := func(inner string) bool { return Within(inner, path) }
+	gitDir, isObjects := strings.CutSuffix(path, "/objects")
 	switch {
 	case path == "/":
 		return AnchorRoot
@@ -34,12 +36,23 @@ func (j *Judge) Anchor(path string) Anchor {
 		return AnchorWorkspace
 	case slices.ContainsFunc(places.GitDirs, holds) && places.gitDirOf(path) != "":
 		return AnchorGitDir
+	case isObjects && slices.Contains(places.GitDirs, gitDir):
+		return AnchorObjects
 	case isSystemFolder(path):
 		return AnchorSystem
 	case holds(places.Workspace) || holds(places.Home) || slices.ContainsFunc(places.GitDirs, holds):
 		return AnchorAncestor
 	}
 	return ""
+}
+
+// namedAnchor is Anchor for a folder that a command says it will delete. It adds git's packs, for
+// `rm -r .git/objects/*`. They are no anchor otherwise, since clearing away empty folders removes that one.
+func (j *Judge) namedAnchor(path string) Anchor {
+	if objects, isPacks := strings.CutSuffix(path, "/pack"); isPacks && j.Anchor(objects) == AnchorObjects {
+		return AnchorObjects
+	}
+	return j.Anchor(path)
 }
 
 // ProtectedTree returns the system folder, or the home, that a path lies in. It returns "" for the
