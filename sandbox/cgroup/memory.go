@@ -33,40 +33,49 @@ func findMemory(ownDir, name string) (*memory, error) {
 	}
 	var passed []string
 	for dir := ownDir; layout.Within(dir, mounts); dir = filepath.Dir(dir) {
-		if handsDownMemory(dir) {
+		if enablesMemory(dir) {
 			return &memory{dir: filepath.Join(dir, name), passed: passed}, nil
 		}
 		passed = append(passed, dir)
 	}
-	if err := handDownMemory(); err != nil {
+	if err := enableMemoryAtTop(); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrNoMemoryController, err)
 	}
 	return &memory{dir: filepath.Join(mounts, name)}, nil
 }
 
-func handsDownMemory(dir string) bool {
+// enablesMemory reports whether the controller is on for a cgroup's children.
+func enablesMemory(dir string) bool {
 	return slices.Contains(words(dir, "cgroup.subtree_control"), "memory")
 }
 
-// handDownMemory turns the controller on below the top cgroup. In a container the top is an ordinary cgroup, where
+// enableMemoryAtTop turns the controller on below the top cgroup. In a container the top is an ordinary cgroup, where
 // that fails with EBUSY while it has processes.
-func handDownMemory() error { return set(mounts, "cgroup.subtree_control", "+memory") }
+func enableMemoryAtTop() error { return set(mounts, "cgroup.subtree_control", "+memory") }
 
 // TopMayNeedVacating reports whether a memory limit could fail with EBUSY. The real root has no cgroup.type.
 func TopMayNeedVacating() bool {
-	return unix.Access(filepath.Join(mounts, "cgroup.type"), unix.F_OK) == nil && !handsDownMemory(mounts)
+	return unix.Access(filepath.Join(mounts, "cgroup.type"), unix.F_OK) == nil && !enablesMemory(mounts)
 }
 
 // VacateTop moves a container's processes into a child cgroup, as any engine nested there does, and turns the
 // controller on. It finds only those of the caller's pid namespace.
-func VacateTop() {
+func VacateTop() error {
 	const tries = 20 // processes may be forking meanwhile
 	leaf := filepath.Join(mounts, "init")
-	for try := 0; try < tries && errors.Is(handDownMemory(), unix.EBUSY) && os.MkdirAll(leaf, 0o755) == nil; try++ {
+	if err := os.MkdirAll(leaf, 0o755); err != nil {
+		return err
+	}
+	var err error
+	for range tries {
 		for _, pid := range words(mounts, "cgroup.procs") {
 			_ = set(leaf, "cgroup.procs", pid) // it may have ended
 		}
+		if err = enableMemoryAtTop(); !errors.Is(err, unix.EBUSY) {
+			break
+		}
 	}
+	return err
 }
 
 func words(dir, name string) []string {

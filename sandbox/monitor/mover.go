@@ -2,6 +2,7 @@ package monitor
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"syscall"
 
@@ -35,7 +36,9 @@ func startMover(null int) (int, wire.Channel, error) {
 
 func moverMain() {
 	if size, _ := unix.Read(controlFd, make([]byte, 1)); size == 1 {
-		cgroup.VacateTop()
+		if err := cgroup.VacateTop(); err != nil {
+			_ = wire.Channel(controlFd).SendError(err) // fails only if the monitor is gone
+		}
 	}
 	os.Exit(0)
 }
@@ -47,9 +50,12 @@ func createWithMover(memoryLimit int64) (*cgroup.Group, error) {
 	if !errors.Is(err, unix.EBUSY) {
 		return group, err
 	}
-	request := []byte{0}
-	if _, err := unix.Write(moverFd, request); err == nil {
-		_, _ = unix.Read(moverFd, request) // until it exits; if it has failed, so does the second try
+	if _, unsent := unix.Write(moverFd, []byte{0}); unsent != nil {
+		return nil, err
+	}
+	_, ended := wire.Channel(moverFd).Receive(&wire.None{}, 0) // it sends an error, or just exits
+	if failure, failed := errors.AsType[*wire.Error](ended); failed {
+		return nil, fmt.Errorf("%w: move the container's processes: %w", cgroup.ErrNoMemoryController, failure)
 	}
 	return cgroup.Create(memoryLimit)
 }
