@@ -1,10 +1,7 @@
 package readguard
 
 import (
-	"bytes"
-	"encoding/binary"
 	"strings"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -42,25 +39,18 @@ func (g *Guard) list(folder string, offset int64, withFolders bool) piece {
 	}
 	listed.allOpen = offset == 0
 	prefix := strings.TrimSuffix(folder, "/") + "/"
-	var layout unix.Dirent
-	for rest := g.listing[:size]; len(rest) > 0; {
-		length := binary.NativeEndian.Uint16(rest[unsafe.Offsetof(layout.Reclen):])
-		listed.next = int64(binary.NativeEndian.Uint64(rest[unsafe.Offsetof(layout.Off):]))
-		padded := rest[unsafe.Offsetof(layout.Name):length]
-		file := prefix + string(padded[:bytes.IndexByte(padded, 0)])
-		name := file[len(prefix):]
-		switch kind := rest[unsafe.Offsetof(layout.Type)]; {
-		case name == "." || name == "..":
-		case kind == unix.DT_DIR:
-			if withFolders && isOnSameMount(dir, name) {
-				listed.folders = append(listed.folders, name)
+	for entry := range linux.Dirents(g.listing[:size]) {
+		switch listed.next = entry.Next; {
+		case entry.Name == "." || entry.Name == "..":
+		case entry.Type == unix.DT_DIR:
+			if withFolders && isOnSameMount(dir, entry.Name) {
+				listed.folders = append(listed.folders, entry.Name)
 			}
-		case !g.IsOpen(file, false):
+		case !g.IsOpen(prefix+entry.Name, false):
 			listed.allOpen = false
-		case kind == unix.DT_REG && hasOneName(dir, name):
-			listed.names = append(listed.names, name)
+		case entry.Type == unix.DT_REG && hasOneName(dir, entry.Name):
+			listed.names = append(listed.names, entry.Name)
 		}
-		rest = rest[length:]
 	}
 	if more, _ := unix.Getdents(dir, g.listing[:unix.NAME_MAX*2]); more == 0 {
 		listed.next = listedWhole

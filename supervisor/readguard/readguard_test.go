@@ -3,6 +3,7 @@ package readguard
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"os"
 	"path/filepath"
 	"slices"
@@ -41,14 +42,14 @@ func TestOnlyVerdictsForEveryoneAreRemembered(t *testing.T) {
 func TestARenameMayBeReadInTwoHalves(t *testing.T) {
 	r, _ := watchedTree(t)
 	for _, half := range []uint32{unix.IN_MOVED_FROM, unix.IN_MOVED_TO} {
-		if !r.areHarmless([]move{{watch: r.watched["/a"], mask: half, cookie: 5, name: "file"}}) {
+		if !r.areHarmless(oneEvent(unix.InotifyEvent{Wd: r.watched["/a"], Mask: half, Cookie: 5})) {
 			t.Errorf("the event %#x clears the marks", half)
 		}
 	}
 	if len(r.departed) > 0 {
 		t.Error("the rename still waits for its second half")
 	}
-	if r.areHarmless([]move{{watch: -1, mask: unix.IN_Q_OVERFLOW}}) {
+	if r.areHarmless(oneEvent(unix.InotifyEvent{Wd: -1, Mask: unix.IN_Q_OVERFLOW})) {
 		t.Error("lost events leave the marks")
 	}
 }
@@ -127,4 +128,8 @@ func TestOneOpenMarksABoundedNumberOfFolders(t *testing.T) {
 			t.Errorf("marked %d paths, want %d folders with a file each", len(got), folders)
 		}
 	}
+}
+
+func oneEvent(event unix.InotifyEvent) iter.Seq[linux.InotifyEvent] {
+	return slices.Values([]linux.InotifyEvent{{InotifyEvent: event, Name: "file"}})
 }

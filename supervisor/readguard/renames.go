@@ -3,6 +3,7 @@ package readguard
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"os"
 	"path"
@@ -10,7 +11,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -151,50 +151,32 @@ func (r *renames) takeNext(buffer []byte) (harmless bool, err error) {
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return false, nil
 	}
-	return err == nil && r.areHarmless(parseMoves(buffer[:size])), err
+	return err == nil && r.areHarmless(linux.InotifyEvents(buffer[:size])), err
 }
 
 // areHarmless takes note of moves. It reports whether each gave an allowed name to a file, or to a folder that has
 // no marks in it.
-func (r *renames) areHarmless(moves []move) bool {
+func (r *renames) areHarmless(moves iter.Seq[linux.InotifyEvent]) bool {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	harmless := true
-	for _, m := range moves {
-		folder, isDir := r.folders[m.watch], m.mask&unix.IN_ISDIR != 0
-		moved, current := path.Join(folder, m.name), r.watched[folder] == m.watch
+	for m := range moves {
+		folder, isDir := r.folders[m.Wd], m.Mask&unix.IN_ISDIR != 0
+		moved, current := path.Join(folder, m.Name), r.watched[folder] == m.Wd
 		switch {
-		case m.mask&unix.IN_IGNORED != 0: // the folder was deleted
-			if delete(r.folders, m.watch); current {
+		case m.Mask&unix.IN_IGNORED != 0: // the folder was deleted
+			if delete(r.folders, m.Wd); current {
 				delete(r.watched, folder)
 			}
-		case m.mask&unix.IN_Q_OVERFLOW != 0, isDir && (r.watched[moved] != 0 || r.aliased):
+		case m.Mask&unix.IN_Q_OVERFLOW != 0, isDir && (r.watched[moved] != 0 || r.aliased):
 			r.forgetPaths() // watches follow the inode
 			harmless = false
-		case m.mask&unix.IN_MOVED_FROM != 0 && current: // or nothing in that folder is marked
-			r.departed[m.cookie] = time.Now().Add(pairingTime)
-		case m.mask&unix.IN_MOVED_TO != 0 && current:
-			delete(r.departed, m.cookie)
+		case m.Mask&unix.IN_MOVED_FROM != 0 && current: // or nothing in that folder is marked
+			r.departed[m.Cookie] = time.Now().Add(pairingTime)
+		case m.Mask&unix.IN_MOVED_TO != 0 && current:
+			delete(r.departed, m.Cookie)
 			harmless = harmless && r.IsOpen(moved, isDir)
 		}
 	}
 	return harmless
-}
-
-// move is one inotify event.
-type move struct {
-	watch  int32
-	mask   uint32
-	cookie uint32
-	name   string
-}
-
-func parseMoves(data []byte) (moves []move) {
-	for len(data) >= unix.SizeofInotifyEvent {
-		event := (*unix.InotifyEvent)(unsafe.Pointer(&data[0]))
-		end := unix.SizeofInotifyEvent + int(event.Len)
-		moves = append(moves, move{event.Wd, event.Mask, event.Cookie, unix.ByteSliceToString(data[unix.SizeofInotifyEvent:end])})
-		data = data[end:]
-	}
-	return moves
 }

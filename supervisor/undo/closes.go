@@ -1,7 +1,6 @@
 package undo
 
 import (
-	"encoding/binary"
 	"errors"
 
 	"golang.org/x/sys/unix"
@@ -70,20 +69,17 @@ func (c *closeCounter) remove(count *closeCount) {
 	}
 }
 
-// read takes in every struct inotify_event that is waiting.
+// read takes in every event that is waiting.
 func (c *closeCounter) read() {
-	const maskAt, nameLengthAt = 4, 12
-	order := binary.NativeEndian
 	for len(c.files) > 0 {
 		n, err := unix.Read(c.fd, c.buffer)
 		if err != nil {
 			return
 		}
-		for event := c.buffer[:n]; len(event) > 0; event = event[unix.SizeofInotifyEvent+order.Uint32(event[nameLengthAt:]):] {
-			mask := order.Uint32(event[maskAt:])
-			if count := c.files[int(order.Uint32(event))]; count != nil && mask&unix.IN_CLOSE_WRITE != 0 {
+		for event := range linux.InotifyEvents(c.buffer[:n]) {
+			if count := c.files[int(event.Wd)]; count != nil && event.Mask&unix.IN_CLOSE_WRITE != 0 {
 				count.closes++
-			} else if mask&unix.IN_Q_OVERFLOW != 0 {
+			} else if event.Mask&unix.IN_Q_OVERFLOW != 0 {
 				for _, count := range c.files {
 					count.overflowed = true
 				}

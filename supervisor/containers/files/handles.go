@@ -2,8 +2,9 @@ package files
 
 import (
 	"context"
-	"encoding/binary"
 	"io"
+
+	"ack-run/sandbox/linux"
 
 	"github.com/jacobsa/fuse/fuseops"
 	"github.com/jacobsa/fuse/fuseutil"
@@ -171,24 +172,15 @@ func (s *server) ReadDir(_ context.Context, op *fuseops.ReadDirOp) error {
 	}
 	buffer := make([]byte, len(op.Dst))
 	size, err := unix.Getdents(int(op.Handle), buffer)
-	for rest := buffer[:max(size, 0)]; len(rest) > 0; {
-		var entry fuseutil.Dirent
-		entry, rest = nextDirent(rest)
-		written := fuseutil.WriteDirent(op.Dst[op.BytesRead:], entry)
+	for entry := range linux.Dirents(buffer[:max(size, 0)]) {
+		written := fuseutil.WriteDirent(op.Dst[op.BytesRead:], fuseutil.Dirent{
+			Inode: fuseops.InodeID(entry.Inode), Offset: fuseops.DirOffset(entry.Next), Type: fuseutil.DirentType(entry.Type), Name: entry.Name,
+		})
 		if op.BytesRead += written; written == 0 {
 			break
 		}
 	}
 	return err
-}
-
-// nextDirent reads a struct linux_dirent64 that the kernel has written.
-func nextDirent(entries []byte) (entry fuseutil.Dirent, rest []byte) {
-	length := binary.NativeEndian.Uint16(entries[16:])
-	return fuseutil.Dirent{
-		Inode: fuseops.InodeID(binary.NativeEndian.Uint64(entries)), Offset: fuseops.DirOffset(binary.NativeEndian.Uint64(entries[8:])),
-		Type: fuseutil.DirentType(entries[18]), Name: unix.ByteSliceToString(entries[19:length]),
-	}, entries[length:]
 }
 
 func (s *server) ReleaseDirHandle(_ context.Context, op *fuseops.ReleaseDirHandleOp) error {
