@@ -34,6 +34,9 @@ func (c *call) defineAllowances() *[]policy.Allowance {
 			if err != nil {
 				return err
 			}
+			if flag.kind == policy.AllowPath || flag.kind == policy.AllowRead {
+				text = pathPattern(text, dir)
+			}
 			a, err := policy.ParseAllowance(flag.kind, text, dir)
 			asked = append(asked, a)
 			return err

@@ -8,12 +8,10 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
-	"slices"
 
 	"golang.org/x/term"
 
 	"ack-run/supervisor/changes"
-	"ack-run/supervisor/undo"
 )
 
 func runDiff(c *call) error {
@@ -41,6 +39,7 @@ func runDiff(c *call) error {
 	if err = cmp.Or(err, journal.checkPaths()); err != nil {
 		return err
 	}
+	query := changes.Query{Steps: numbersOf(steps), Paths: journal.paths, Held: journal.heldPaths()}
 	if *last {
 		request, err := (&undoCommand{runJournal: journal}).chooseLastStep()
 		if errors.Is(err, errAllTakenBack) {
@@ -50,13 +49,12 @@ func runDiff(c *call) error {
 			return err
 		}
 		say("%s", request.what)
-		steps = slices.DeleteFunc(steps, func(step undo.Step) bool { return !slices.Contains(request.Steps, step.Number) })
+		query.Steps = request.Steps
 	}
 	run, err := changes.Read(journal.history, journal.places)
 	if err != nil {
 		return err
 	}
-	query := changes.Query{Steps: numbersOf(steps), Paths: journal.paths, Held: journal.heldPaths()}
 	if *stat {
 		query.Shown, query.CountsLines = 1, true
 	}

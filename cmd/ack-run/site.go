@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 
 	"ack-run/overlay"
@@ -53,7 +55,24 @@ func (c *call) readLine() (*overlay.Site, launchLine, error) {
 		new(launchLine).define(c.flags)
 		return nil, line, c.help()
 	}
+	for _, paths := range [][]string{line.access.Paths.Allow, line.access.Paths.Read, line.access.Undo.Exempt} {
+		for i, typed := range paths {
+			paths[i] = pathPattern(typed, site.Dir)
+		}
+	}
 	return site, line, nil
+}
+
+// pathPattern turns a flag's path into a pattern. The name of a file that exists, such as app/[id], stands for itself.
+func pathPattern(typed, dir string) string {
+	path := typed
+	if !filepath.IsAbs(path) {
+		path = dir + "/" + typed
+	}
+	if _, err := os.Lstat(path); err != nil {
+		return typed
+	}
+	return policy.EscapePath(typed)
 }
 
 func (l *launchLine) override(options *overlay.Options) error {

@@ -112,6 +112,10 @@ func (u *undoCommand) undo() error {
 		say("run %s left every file as it was", u.run.ID)
 		return nil
 	}
+	if _, err := os.Lstat(u.places.Workspace); errors.Is(err, os.ErrNotExist) {
+		return withHint(fmt.Errorf("the project of run %s, %q, has been moved or deleted", u.run.ID, u.places.Workspace),
+			"move it back first; or make an empty folder there, to get what the journal has")
+	}
 	request, err := u.choose()
 	if errors.Is(err, errAllTakenBack) {
 		say("%v", err)
