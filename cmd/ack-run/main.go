@@ -10,6 +10,7 @@ import (
 	"os"
 
 	"ack-run/sandbox/monitor"
+	"ack-run/supervisor/console/job"
 	"ack-run/supervisor/containers/engine"
 )
 
@@ -19,6 +20,10 @@ func main() {
 	}
 	if engine.IsEngine() {
 		engine.Main()
+	}
+	if job.IsHangUpWatcher() {
+		job.AwaitHangUp()
+		return
 	}
 	os.Exit(dispatch(os.Args))
 }

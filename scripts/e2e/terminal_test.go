@@ -154,6 +154,19 @@ func TestTerminalHangUp(t *testing.T) {
 	})
 }
 
+func TestTerminalHangUpWhileSuspended(t *testing.T) {
+	inTerminal(t, func(f *Fixture, terminal Terminal) {
+		f.Write(".envrc", "mine\n")
+		typeLaunch(terminal, `echo planted >.envrc; echo ready; exec sleep 1000`)
+		terminal.Await("^ready$")
+		terminal.Press("C-z")
+		terminal.Await(`Stopped.*\n` + promptPattern)
+		terminal.Tmux("kill-server")
+		f.AwaitFile(".envrc", "mine")
+		awaitNoProcesses(f)
+	})
+}
+
 func TestTerminalWithPipes(t *testing.T) {
 	inTerminal(t, func(_ *Fixture, terminal Terminal) {
 		const which = `'for fd in 0 1 2; do test -t $fd && printf tty- || printf pipe-; done; echo'`

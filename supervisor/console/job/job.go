@@ -63,6 +63,7 @@ func (own) Place(terminal int) Place {
 }
 
 func (own) Suspend(pipeline bool) {
+	defer watchForHangUp()()
 	if pipeline {
 		signal.Ignore(unix.SIGTSTP)
 		_ = unix.Kill(0, unix.SIGTSTP)
