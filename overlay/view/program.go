@@ -62,7 +62,11 @@ func (b *builder) showProgram() error {
 		return &StartError{Name: name, Status: 126, Reason: fmt.Sprintf(
 			"it leads to %q, which a run does not see. Add --allow-read with that path", found.path)}
 	}
-	if name := interpreterOf(found.path); name != "" && !b.isUntrusted(found.path) {
+	line := interpreterLine(found.path)
+	if words := strings.Fields(line); strings.HasSuffix(line, "\r") && (len(words) == 1 || len(words) == 2 && filepath.Base(words[0]) == "env") {
+		return &StartError{Name: name, Status: 126, Reason: "its #! line has a Windows line end, which becomes part of the interpreter's name. Save it with LF line ends"}
+	}
+	if name := interpreterIn(line); name != "" && !b.isUntrusted(found.path) {
 		if interpreter, err := b.lookPath(name); err == nil {
 			b.showInstalled(interpreter)
 		}
@@ -109,8 +113,8 @@ func (b *builder) installFolders(found program) (own, needs string) {
 	return found.path, found.path
 }
 
-// interpreterOf returns the program that a script's first line names, looking through env.
-func interpreterOf(path string) string {
+// interpreterLine returns what follows the #! of a script, or "".
+func interpreterLine(path string) string {
 	file, err := os.Open(path)
 	if err != nil {
 		return ""
@@ -119,9 +123,16 @@ func interpreterOf(path string) string {
 	head := make([]byte, 256) // all that the kernel reads of it
 	n, _ := file.Read(head)
 	line, _, _ := bytes.Cut(head[:n], []byte("\n"))
-	words, isScript := strings.CutPrefix(string(line), "#!")
-	for word := range strings.FieldsSeq(words) {
-		if isScript && filepath.Base(word) != "env" && word[0] != '-' && !strings.Contains(word, "=") {
+	if words, isScript := strings.CutPrefix(string(line), "#!"); isScript {
+		return words
+	}
+	return ""
+}
+
+// interpreterIn returns the program that such a line names, looking through env.
+func interpreterIn(line string) string {
+	for word := range strings.FieldsSeq(line) {
+		if filepath.Base(word) != "env" && word[0] != '-' && !strings.Contains(word, "=") {
 			return word
 		}
 	}
