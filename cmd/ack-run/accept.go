@@ -34,6 +34,8 @@ func runAccept(c *call) error {
 			say("hint: these runs of the project do: %s; see one with: ack-run accept %s --list", strings.Join(ids, ", "), ids[0])
 		}
 	}
+	journal := held.OpenJournal(run)
+	defer journal.Close()
 	for _, item := range items {
 		if *discard {
 			err = errors.Join(err, held.Discard(run, item))
@@ -41,7 +43,7 @@ func runAccept(c *call) error {
 		}
 		failure := item.Show(os.Stdout)
 		if failure == nil && !*list {
-			if failure = held.Accept(run, item); failure == nil {
+			if failure = held.Accept(run, journal, item); failure == nil {
 				say("accepted the change to %q", item.Path)
 			}
 		}

@@ -160,7 +160,9 @@ func (r *review) Press(key screen.Key) bool {
 func (r *review) decide(entry *reviewEntry, key screen.Key) {
 	switch {
 	case entry.held != nil && key == "a":
-		r.askAboutHeld(entry.held, "It can run programs outside the sandbox. Accept it?", "accepted", held.Accept)
+		r.askAboutHeld(entry.held, "It can run programs outside the sandbox. Accept it?", "accepted", func(run record.Run, item *held.Item) error {
+			return held.Accept(run, r.history, item)
+		})
 	case entry.held != nil && key == "d":
 		r.askAboutHeld(entry.held, "Discard it for good?", "discarded", held.Discard)
 	case entry.held == nil && key == "d":

@@ -36,11 +36,12 @@ func (c *call) openJournal(words []string) (*runJournal, error) {
 	if err != nil {
 		return nil, err
 	}
-	if header, err := run.Header(); err == nil {
-		places = header.Places
-	} else {
+	header, err := run.Header()
+	if err != nil {
+		header = record.Header{Places: places}
 		say("the log of run %s cannot be read (%s); %s does not need it", run.ID, policy.Printable(err.Error()), c.command.name)
 	}
+	places = header.Places
 	j := &runJournal{run: run, places: places}
 	if j.paths, err = realPaths(words, places.Workspace); err != nil {
 		return nil, err
@@ -50,6 +51,7 @@ func (c *call) openJournal(words []string) (*runJournal, error) {
 	} else if err != nil {
 		return nil, err
 	}
+	j.history.NeedsReview = held.NeedsReview(header, c.caller.Env)
 	if !run.Live() {
 		j.history.AwaitEnd()
 	}
@@ -61,11 +63,7 @@ func (c *call) openJournal(words []string) (*runJournal, error) {
 	return j, nil
 }
 
-func (j *runJournal) close() {
-	if j.history != nil {
-		j.history.Close()
-	}
-}
+func (j *runJournal) close() { j.history.Close() }
 
 func (j *runJournal) sayUnchanged() {
 	say("run %s changed no file; `ack-run ps --all` lists the other runs", j.run.ID)

@@ -204,6 +204,8 @@ func (u *undoCommand) conclude(actions []undo.Action, request undoRequest) error
 	switch {
 	case slices.ContainsFunc(actions, hasObstacle(undo.InUse)):
 		return withHint(err, "stop that process and run the command again; --force replaces the file under it")
+	case slices.ContainsFunc(actions, hasObstacle(undo.Unreviewed)):
+		return withHint(err, "only `ack-run accept` lets such a change out; take back the step that wrote the file too, or use --all")
 	case slices.ContainsFunc(actions, func(a undo.Action) bool { return a.Obstacle.YieldsToForce() }):
 		return withHint(err, "--force overwrites later changes too, and saves them first")
 	}

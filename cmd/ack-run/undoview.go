@@ -147,6 +147,8 @@ func remarkOn(action undo.Action) string {
 		return "changed again by step " + undo.StepName(action.By)
 	case undo.Damaged:
 		return "its saved copy is damaged"
+	case undo.Unreviewed:
+		return "it would bring back what the run wrote to a held file"
 	case undo.NotKept:
 		return "no copy is kept: it was exempt, large, or dropped for space"
 	default:

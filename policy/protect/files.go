@@ -15,13 +15,14 @@ type ProjectFiles struct {
 	HarmlessKeys []string
 }
 
-// Common returns the files of ack-run itself, of editors and of direnv, and those that several harnesses
+// Common returns the files of ack-run itself, of editors, direnv, Mercurial and Jujutsu, and those that several harnesses
 // share. Each harness's adapter lists its own.
 func Common() ProjectFiles {
 	return ProjectFiles{
 		Files: []string{
 			".mcp.json", ".envrc", ".cursor/mcp.json", ".cursor/hooks.json",
 			".vscode/tasks.json", ".vscode/settings.json", ".vscode/mcp.json", ".zed/settings.json",
+			".hg/hgrc", ".hg/hgrc-not-shared", ".jj/repo/config.toml", ".jj/workspace-config.toml",
 		},
 		Folders:      []string{".personas", ".cursor/hooks"},
 		HarmlessKeys: []string{"$schema", "theme", "editor.*", "files.*", "search.*", "explorer.*", "workbench.color*", "cSpell.words"},

@@ -61,11 +61,7 @@ func Read(history *undo.History, places policy.Places) (*Run, error) {
 }
 
 // Close releases the journal. A Diff can no longer be printed with binary content after that.
-func (r *Run) Close() {
-	if r.history != nil {
-		r.history.Close()
-	}
-}
+func (r *Run) Close() { r.history.Close() }
 
 // Query says which changes to show.
 type Query struct {
@@ -132,12 +128,14 @@ func (r *Run) Diff(query Query) (d Diff) {
 		if len(query.Paths) > 0 && len(touched) == 0 {
 			continue
 		}
-		isHeld := slices.Contains(query.Held, change.path)
+		isHeld, isRemoved := slices.Contains(query.Held, change.path), change.after != nil && change.after.IsRemoved()
 		if isHeld {
 			d.Held = append(d.Held, r.name(change.path))
 		}
-		if isHeld && change.from != "" { // its old name stays empty
-			change, isHeld = &netChange{path: change.from, before: change.before}, false
+		if isRemoved && change.before == nil {
+			continue
+		} else if isRemoved || isHeld && change.from != "" { // its old name stays empty
+			change, isHeld = &netChange{path: cmp.Or(change.from, change.path), before: change.before}, false
 		}
 		if undo.InGit(change.path+"/", r.places.GitDirs) {
 			inGit = append(inGit, change)

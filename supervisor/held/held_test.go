@@ -118,7 +118,7 @@ func TestKeptSettingsFollowADotfileLink(t *testing.T) {
 	if items = Under(items, link); len(items) != 1 {
 		t.Fatalf("got %d items", len(items))
 	}
-	must(t, Accept(run, items[0]))
+	must(t, Accept(run, nil, items[0]))
 	if got, _ := read(target); string(got.data()) != "after\n" || got.Mode != 0o640 {
 		t.Errorf("got %+v", got)
 	}

@@ -18,6 +18,7 @@ import (
 	"ack-run/policy"
 	"ack-run/supervisor/console/job"
 	"ack-run/supervisor/record"
+	"ack-run/supervisor/undo"
 )
 
 // Keep holds a change that was never made: the run's version of a host file that it had a copy of.
@@ -108,9 +109,10 @@ func describe(file *content) string {
 	return ""
 }
 
-// Accept makes a held change, unless the user has changed the file since.
-func Accept(run record.Run, item *Item) error {
-	_, accepted, err := item.outcome()
+// Accept makes a held change, unless the user has changed the file since. journal is the run's, or nil. With it
+// the change counts as the run's, so that diff shows it and undo takes it back.
+func Accept(run record.Run, journal *undo.History, item *Item) error {
+	current, accepted, err := item.outcome()
 	if err != nil {
 		return err
 	}
@@ -119,6 +121,9 @@ func Accept(run record.Run, item *Item) error {
 	}
 	if err := write(item.Path, accepted); err != nil {
 		return err
+	}
+	if journal != nil && same(current, item.Before) && !run.Live() {
+		journal.Adopt(item.Path)
 	}
 	return Discard(run, item)
 }
@@ -131,6 +136,8 @@ func Discard(run record.Run, item *Item) error { return storeOf(run.Dir).remove(
 func Review(run record.Run, out *os.File, mayAsk bool) error {
 	items, err := List(run)
 	ask, waiting := mayAsk && isForeground(os.Stdin) && isForeground(out), false
+	journal := OpenJournal(run)
+	defer journal.Close()
 	for _, item := range items {
 		show := io.Discard
 		if ask {
@@ -142,7 +149,7 @@ func Review(run record.Run, out *os.File, mayAsk bool) error {
 		case !ask:
 			fmt.Fprintf(out, "ack-run: held back the run's change to %q\n", item.Path)
 		case confirm(out, item.Path):
-			err = errors.Join(err, Accept(run, item))
+			err = errors.Join(err, Accept(run, journal, item))
 			continue
 		}
 		waiting = true

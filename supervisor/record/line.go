@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"ack-run/policy"
+	"ack-run/policy/protect"
 )
 
 // version numbers the log's format.
@@ -24,7 +25,8 @@ type Header struct {
 	Places  policy.Places `json:"places"`
 	Layers  policy.Layers `json:"layers"`
 
-	ModelHosts []string `json:"modelHosts,omitzero"`
+	ModelHosts   []string             `json:"modelHosts,omitzero"`
+	ProjectFiles protect.ProjectFiles `json:"projectFiles,omitzero"`
 
 	// Pid is the supervisor's, in the pid namespace that PidNamespace names.
 	Pid          int    `json:"pid"`

@@ -81,7 +81,8 @@ func create(plan policy.Plan, callerEnv policy.Env) (*Log, error) {
 	if err == nil {
 		l.add(Header{
 			Version: version, ID: run.ID, Started: time.Now(), Harness: plan.Harness, Persona: plan.Persona, Adapted: plan.Adapted,
-			Places: plan.Places, Layers: plan.Layers, ModelHosts: plan.ModelHosts, Pid: os.Getpid(), PidNamespace: pidNamespace(),
+			Places: plan.Places, Layers: plan.Layers, ModelHosts: plan.ModelHosts, ProjectFiles: plan.ProjectFiles,
+			Pid: os.Getpid(), PidNamespace: pidNamespace(),
 		})
 		l.flush()
 		err = l.failure

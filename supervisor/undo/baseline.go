@@ -20,6 +20,9 @@ type baselines struct {
 	pids       map[int]bool // of the run's processes that made a change
 	truncating *object      // what the run's last record was about to truncate, if anything
 
+	needsReview NeedsReview
+	unreviewed  map[*object]bool // see noteAuthor
+
 	lastUndo    policy.Step
 	chosenSteps map[policy.Step]bool
 
@@ -54,6 +57,8 @@ type objectBaseline struct {
 	attrsAltered bool    // the object may no longer have the wanted attributes
 	attrSources  []saved // linked files that had those, which no record of theirs tells
 
+	wantIsUnreviewed bool // see noteAuthor
+
 	left      state      // as the chosen records left it
 	leftAttrs attributes // if they were recorded
 	hasResult bool       // left is known
@@ -76,8 +81,9 @@ func newBaselines() *baselines {
 }
 
 // collect replays the journal from an offset on. It only counts the lone deletions.
-func collect(log *logFile, from int64, chosen func(*record) bool, lone *loneDeletions) (*baselines, error) {
+func collect(log *logFile, from int64, chosen func(*record) bool, lone *loneDeletions, needsReview NeedsReview) (*baselines, error) {
 	b := newBaselines()
+	b.needsReview, b.unreviewed = needsReview, map[*object]bool{}
 	b.from, b.isChosenLone = from, func(r *record) bool { return lone.has(r) && chosen(r) }
 	return b, log.each(from, func(r *record) {
 		isChosen := (r.kind.isChange() || r.kind == kindMember) && chosen(r)
@@ -92,7 +98,7 @@ func collect(log *logFile, from int64, chosen func(*record) bool, lone *loneDele
 // noteProgress keeps what every record tells of the run.
 func (b *baselines) noteProgress(r *record, subject *object, chosen bool) {
 	b.lastUndo, b.pids[r.pid] = min(b.lastUndo, r.step), r.pid != 0
-	if r.step >= 0 && r.kind != kindDamage {
+	if r.showsLife() {
 		if b.alive, b.truncating = r.stamp, nil; r.has(flagTruncates) {
 			b.truncating = subject
 		}
@@ -127,6 +133,7 @@ func (b *baselines) take(r *record, chosen bool) {
 		}
 		b.noteObject(e.subject, r, r.at, chosen, r.kind == kindWrite || r.kind == kindRemove)
 		b.noteObject(e.other, r, r.over, chosen, r.kind == kindMove)
+		b.noteAuthor(e.subject, r)
 	}
 }
 
@@ -191,6 +198,9 @@ func (b *baselines) noteObject(o *object, r *record, found state, chosen, destro
 		base.hasResult, base.open = true, loses && found.isShared()
 	}
 	if chosen && !base.created {
+		if !base.want.exists() {
+			base.wantIsUnreviewed = b.unreviewed[o]
+		}
 		base.noteWanted(r, found, destroys || changes)
 	}
 	if base.want.exists() && !base.rewritten {

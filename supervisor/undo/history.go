@@ -23,6 +23,8 @@ var ErrStale = errors.New("the files have changed since the preview")
 type History struct {
 	// Progress, if set, is called as Undo works.
 	Progress func(done, total int)
+	// NeedsReview, if set, keeps a held change from coming back.
+	NeedsReview NeedsReview
 
 	storage *storage
 	places  policy.Places
@@ -40,8 +42,12 @@ func Open(runDir string, places policy.Places) (*History, error) {
 	return &History{storage: b, places: places}, nil
 }
 
-// Close releases the journal.
-func (h *History) Close() { _ = h.storage.close() } // every write was checked
+// Close releases the journal. It does nothing on a nil History.
+func (h *History) Close() {
+	if h != nil {
+		_ = h.storage.close() // every write was checked
+	}
+}
 
 // lock takes the journal. The first time, it checks even one that has no records.
 func (h *History) lock() error {
@@ -87,6 +93,7 @@ const (
 	InUse        // a process has it open for writing
 	Damaged      // its saved copy fails its checksum, or was written to
 	NotKept      // the journal's limits, or an exemption, left no saved copy
+	Unreviewed   // it would give a held file a version that the run wrote
 	Blocked
 	Failed
 	Inexact // it is back, but not in every respect
@@ -175,6 +182,7 @@ func (h *History) Undo(choice Choice, label string, preview []Action) ([]Action,
 		}
 	}
 	h.recordMarks(step, choice, p.chosenSteps, justBegun)
+	h.storage.hasUndo = true
 	if err := h.storage.note(record{kind: kindLabel, step: step, path: label}); err != nil {
 		return nil, 0, err
 	}
@@ -219,7 +227,7 @@ func (h *History) plan(choice Choice) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	g, err := collect(h.storage.log, 0, chosen, lone)
+	g, err := collect(h.storage.log, 0, chosen, lone, h.NeedsReview)
 	if err != nil {
 		return nil, err
 	}

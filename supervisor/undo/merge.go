@@ -57,6 +57,7 @@ func (p *plan) planMerges(h *History, chosen func(*record) bool, paths PathSet, 
 		maps.DeleteFunc(p.tasks, func(at *dentry, t *task) bool { return t.from == nil && t.to == nil && m.merged[at.path()] })
 		p.repairs = slices.DeleteFunc(p.repairs, func(r *repair) bool { return m.merged[r.object.home().path()] })
 	}
+	m.leaveUnreviewed()
 	return m.err
 }
 

@@ -206,7 +206,7 @@ func (m *model) apply(r *record) (e effect) {
 		}
 	}()
 	if r.kind == kindResult || r.kind == kindAdopt || r.kind == kindOutsideWrite || r.kind == kindUnwatched {
-		if o := m.holderOf(r.path); o != nil && (o.ino == 0 || o.ino == r.at.ino || r.kind == kindAdopt && o.format == r.at.format()) {
+		if o := m.holderOf(r.path); o != nil && (o.ino == 0 || o.ino == r.at.ino || r.kind == kindAdopt && (o.format == r.at.format() || !r.at.exists())) {
 			o.ino, e.subject = r.at.ino, o
 		}
 		return e

@@ -158,26 +158,3 @@ func (j *Journal) removePending(id inode, left state, open writers) {
 		delete(j.watcher.files, file.handle)
 	}
 }
-
-// Adopt is for a file that the supervisor has rewritten by itself, on the run's behalf. It keeps
-// that from looking like a change from outside.
-func (j *Journal) Adopt(hostPath string) {
-	j.inBackground(func() {
-		found, err := j.storage.lookAt(hostPath)
-		if err != nil || !found.exists() {
-			return
-		}
-		for id, file := range j.pending {
-			if file.path == hostPath && j.own.has(id) { // it stands in for a file that the run made
-				j.own.remove(id)
-				j.own.add(found.inode)
-			}
-			if id == found.inode || file.path == hostPath {
-				file.interval.markWritten()
-				j.removePending(id, file.start, noWriters)
-			}
-		}
-		j.saves.Remove(found.inode)
-		j.storage.noteInTime(record{kind: kindAdopt, path: hostPath, at: found})
-	})
-}

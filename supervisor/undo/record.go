@@ -25,7 +25,7 @@ const (
 	kindResult                 // the run has finished changing path, and left it as at
 	kindLabel                  // path says what the step is; or see mark
 	kindAlive                  // the run still lives, with a file open
-	kindAdopt                  // the supervisor has put at in the place of what the run left at path
+	kindAdopt                  // ack-run has put at, which may be nothing, in the place of what the run left at path
 
 	// Format 2 adds these.
 
@@ -80,6 +80,9 @@ type record struct {
 }
 
 func (r *record) has(f flags) bool { return r.flags&f != 0 }
+
+// showsLife reports whether the run was alive when the record was written.
+func (r *record) showsLife() bool { return r.step >= 0 && r.kind != kindDamage && r.kind != kindAdopt }
 
 // victim is the file whose content the change puts at risk, if any.
 func (r *record) victim() state {

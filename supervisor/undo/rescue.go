@@ -45,7 +45,7 @@ func (j *Journal) Rescue(sweep Sweep, roots []string) (Rescued, error) {
 	if err != nil {
 		return Rescued{}, err
 	}
-	wanted, err := collect(j.storage.log, found.from, found.isChosen, found.lone)
+	wanted, err := collect(j.storage.log, found.from, found.isChosen, found.lone, nil)
 	if err != nil {
 		return Rescued{}, err
 	}

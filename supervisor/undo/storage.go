@@ -20,6 +20,7 @@ type storage struct {
 
 	unfinished unfinishedUndo
 	damaged    bool // a record says so
+	hasUndo    bool
 }
 
 func createStorage(runDir string) (*storage, error) {
@@ -77,7 +78,7 @@ func (s *storage) catchUp() error {
 	end, err := readRecords(io.NewSectionReader(log.file, log.end, 1<<62), log.end, func(r *record, offset int64) bool {
 		last, start = *r, offset
 		s.unfinished.follow(r)
-		s.damaged = s.damaged || r.kind == kindDamage
+		s.damaged, s.hasUndo = s.damaged || r.kind == kindDamage, s.hasUndo || r.step < 0
 		return true
 	})
 	if err != nil && !errors.Is(err, errBadRecord) {

@@ -60,7 +60,7 @@ func (h *History) timeline() ([]Edit, error) {
 	}
 	var alive stamp
 	err := h.storage.log.each(0, func(r *record) {
-		if r.step >= 0 && r.kind != kindDamage {
+		if r.showsLife() {
 			alive = r.stamp
 		}
 		if !r.has(flagHistory) {

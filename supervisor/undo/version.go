@@ -17,6 +17,7 @@ type Version struct {
 	mode    uint32
 	settled bool // the change that made it is over
 	byUndo  bool
+	removed bool
 	content *content
 }
 
@@ -35,6 +36,9 @@ func (v *Version) IsSymlink() bool { return v.mode&unix.S_IFMT == unix.S_IFLNK }
 
 // IsExecutable reports whether the owner may run the file.
 func (v *Version) IsExecutable() bool { return v.mode&unix.S_IXUSR != 0 }
+
+// IsRemoved reports whether ack-run has removed the file in place of the run's change, as it does a held file that is new.
+func (v *Version) IsRemoved() bool { return v.removed }
 
 // Size is the length of the content.
 func (v *Version) Size() int64 { return v.content.state.size }
@@ -151,11 +155,12 @@ func (f *fileVersions) noteOutsideWrite(r *record) {
 	}
 }
 
-// adopt lets what the supervisor put in the place of a file stand for what the run left there.
+// adopt lets what ack-run put in the place of a file stand for what the run left there.
 func (f *fileVersions) adopt(r *record) {
 	if len(f.versions) > 0 {
 		v := f.latest()
-		v.mode, v.settled, v.content = r.at.mode, true, &content{file: f, state: r.at}
+		v.mode, v.settled, v.removed = r.at.mode, true, !r.at.exists()
+		v.content = &content{file: f, state: r.at, results: []stamp{r.stamp}}
 	}
 }
 
