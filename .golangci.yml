@@ -82,6 +82,7 @@ linters:
             - fmt$
             - io$
             - io/fs$
+            - iter$
             - maps$
             - math$
             - net$

@@ -261,8 +261,7 @@ func (r *review) takeBack(request undoRequest, outcome string) {
 func (r *review) carryOut(request undoRequest, preview []undo.Action, outcome string) {
 	progress := newProgress("taking back")
 	r.history.Progress = progress.update
-	actions, heldAgain, err := r.applyUndo(request, preview)
-	r.done = append(r.done, heldAgain...)
+	actions, _, err := r.history.Undo(request.Choice, request.label(), preview)
 	if err == nil && doable(actions) < doable(preview) {
 		r.finish("failed in part: "+outcome, nil)
 		r.showObstacles(actions)

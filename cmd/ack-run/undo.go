@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"ack-run/policy"
-	"ack-run/supervisor/held"
 	"ack-run/supervisor/record/show"
 	"ack-run/supervisor/undo"
 )
@@ -138,7 +137,7 @@ func (u *undoCommand) undo() error {
 	}
 	progress := newProgress("taking back")
 	u.history.Progress = progress.update
-	actions, heldAgain, err := u.applyUndo(request, preview)
+	actions, _, err := u.history.Undo(request.Choice, request.label(), preview)
 	if progress.clear(); errors.Is(err, undo.ErrStale) {
 		return withHint(err, "nothing was changed; run the command again")
 	} else if err != nil {
@@ -149,22 +148,7 @@ func (u *undoCommand) undo() error {
 	} else {
 		u.view.actions(slices.DeleteFunc(slices.Clone(actions), func(a undo.Action) bool { return a.Obstacle != undo.Failed && a.Obstacle != undo.Inexact }))
 	}
-	for _, notice := range heldAgain {
-		say("%s", notice)
-	}
 	return u.conclude(actions, request)
-}
-
-// applyUndo carries a request out. It also returns a notice for each file that is held again as a result.
-func (j *runJournal) applyUndo(request undoRequest, preview []undo.Action) (actions []undo.Action, notices []string, err error) {
-	paths, err := held.GuardUndo(j.run, func() (err error) {
-		actions, _, err = j.history.Undo(request.Choice, request.label(), preview)
-		return err
-	})
-	for _, path := range paths {
-		notices = append(notices, fmt.Sprintf("that version of %q is the run's too, so it is held; to see what is: ack-run accept %s --list", path, j.run.ID))
-	}
-	return actions, notices, err
 }
 
 func doable(actions []undo.Action) (n int) {

@@ -200,10 +200,6 @@ func (tr *Tracker) track(path string, kind kind) (*tracked, error) {
 		return t, nil
 	}
 	current, origin, err := tr.readWithOrigin(path)
-	if t != nil && kind == project && origin == nil && !same(current, t.Left) {
-		origin = tr.heldAfterUndo(path, current)
-		t.stored = t.stored || origin != nil
-	}
 	usersVersion, wanted := current, (*content)(nil)
 	if origin != nil && kind == project { // the change becomes this run's too
 		usersVersion, wanted = origin.Before, current
@@ -216,9 +212,6 @@ func (tr *Tracker) track(path string, kind kind) (*tracked, error) {
 	case t == nil:
 		if t, err = tr.add(path); err != nil {
 			return nil, err
-		}
-		if kind == project && !tr.isSequencerFile(path) {
-			_ = tr.store.noteOriginal(path, usersVersion) // on a full disk, a change that would be held is refused
 		}
 		fallthrough
 	case !same(current, t.Left):

@@ -62,6 +62,7 @@ type objectBaseline struct {
 	left      state      // as the chosen records left it
 	leftAttrs attributes // if they were recorded
 	hasResult bool       // left is known
+	removed   bool       // by ack-run, as a held file is that is new
 	open      bool       // a chosen change may still be going on, through a descriptor
 	unwatched bool       // and so may one from outside, with no record
 	byUndo    bool       // the last record to change it was an undo's
@@ -186,6 +187,7 @@ func (b *baselines) noteObject(o *object, r *record, found state, chosen, destro
 	changes := r.kind == kindWrite || r.kind == kindAlter || r.kind == kindMake
 	if r.kind == kindAdopt {
 		base.left, base.hasResult, base.open, base.rewritten = found, true, false, base.want.exists()
+		base.removed = !found.exists()
 		return
 	} else if r.kind != kindMake {
 		base.observe(found, chosen)
@@ -198,10 +200,7 @@ func (b *baselines) noteObject(o *object, r *record, found state, chosen, destro
 		base.hasResult, base.open = true, loses && found.isShared()
 	}
 	if chosen && !base.created {
-		if !base.want.exists() {
-			base.wantIsUnreviewed = b.unreviewed[o]
-		}
-		base.noteWanted(r, found, destroys || changes)
+		base.noteWanted(r, found, destroys || changes, b.unreviewed[o])
 	}
 	if base.want.exists() && !base.rewritten {
 		if destroys {
@@ -228,9 +227,9 @@ func (base *objectBaseline) noteChange(step policy.Step, chosen bool) {
 }
 
 // noteWanted keeps the state before the first chosen change, and the attributes before the first that could alter them.
-func (base *objectBaseline) noteWanted(r *record, found state, changes bool) {
+func (base *objectBaseline) noteWanted(r *record, found state, changes, isUnreviewed bool) {
 	if !base.want.exists() && r.kind != kindMake && changes {
-		base.want = found
+		base.want, base.wantIsUnreviewed = found, isUnreviewed
 	}
 	if base.want.attrs == "" && changes && r.has(flagLinked) {
 		base.attrSources = append(base.attrSources, saved{stamp: r.stamp, how: flagLinked})

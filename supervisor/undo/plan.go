@@ -165,7 +165,9 @@ func (p *plan) inspect(t *task) {
 		delete(p.tasks, s)
 		return
 	}
-	if holder == nil && t.found.exists() || holder != nil && holder.format != t.found.format() {
+	if base := p.objects[holder]; base != nil && base.removed && !t.found.exists() {
+		p.see(s, t.found)
+	} else if holder == nil && t.found.exists() || holder != nil && holder.format != t.found.format() {
 		p.see(s, t.found)
 		t.obstacle = ChangedOutside
 	} else if holder != t.base.left || t.base.between && holder != nil {
