@@ -21,10 +21,15 @@ func (b *builder) warnOfMissingGitData() {
 	}
 	dirs, dotGit := b.places.GitDirs, b.places.Workspace+"/.git"
 	if len(dirs) == 0 {
-		if !b.lstat(dotGit).is(unix.S_IFREG) {
+		found, err := b.resolve(dotGit)
+		if err != nil {
 			return
 		}
-		if dir := b.follow(b.places.Workspace, dotGit, "gitdir: "); dir != "" && b.exists(dir+"/HEAD") {
+		dir := found.path
+		if !found.is(unix.S_IFDIR) {
+			dir = b.follow(b.places.Workspace, dotGit, "gitdir: ")
+		}
+		if dir != "" && b.exists(dir+"/HEAD") {
 			warn("--allow-path", dir)
 		}
 		return
