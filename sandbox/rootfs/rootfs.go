@@ -170,14 +170,26 @@ func (b *Tree) scratchDir(uid, gid int, mode uint32) (int, error) {
 	return bind(unix.AT_FDCWD, dir, writable)
 }
 
-// cache returns a detached mount of one folder of an overlay.
+// canBeLower reports whether overlayfs takes a folder as a layer. It refuses FAT, other file systems that ignore
+// case, and an overlay of an overlay.
+func canBeLower(dir int) bool {
+	probe, err := newMount("overlay", readOnly, "lowerdir="+linux.FdPath(dir)+":"+emptyDir)
+	if err == nil {
+		unix.Close(probe)
+	}
+	return err == nil
+}
+
+// cache returns a detached mount of one folder of an overlay. A folder that can have no overlay is read-only.
 func (b *Tree) cache(mount layout.Mount) (int, error) {
 	path, lower := mount.HostPath(), lowerOf(mount, b.Home)
 	if !b.sources.sameMount(path, lower) || b.sources.ownedBy(lower, b.UID) != nil {
 		lower = path
 	}
 	overlay, err := b.overlayOf(lower)
-	if err != nil {
+	if errors.Is(err, unix.EINVAL) && !canBeLower(b.sources[lower]) {
+		return bind(b.sources[path], "", readOnly)
+	} else if err != nil {
 		return -1, err
 	}
 	inner, _ := filepath.Rel(lower, path)
