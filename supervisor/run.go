@@ -168,7 +168,7 @@ func (r *run) prepare() (err error) {
 	}
 	r.unseen, r.live.wants = hidden.New(&r.plan, r.judge, r.box.Open), hidden.NewWants(&r.plan, r.judge, r.caller.Env)
 	if r.log, err = record.Create(r.plan, r.caller.Env); err != nil {
-		return err
+		return explainStateFolder(err, r.plan.Places.State)
 	}
 	r.emit(policy.Event{Type: policy.EventStart, Argv: r.plan.Command.Args, Dir: r.plan.Command.Dir})
 	return nil
