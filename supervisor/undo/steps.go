@@ -107,7 +107,10 @@ func (h *History) Steps() ([]Step, error) {
 			}
 			return
 		}
-		builderOf(r.step).take(r, e)
+		// What ack-run itself puts back at the end, such as a stashed .env, is no step for `undo` to pick.
+		if r.step != 0 || r.pid != 0 || !r.kind.isChange() {
+			builderOf(r.step).take(r, e)
+		}
 	})
 	var steps []Step
 	for _, d := range all {
