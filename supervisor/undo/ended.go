@@ -80,7 +80,8 @@ func (h *History) endOfRun() (end runEnd) {
 	if errRead != nil || err != nil || found.mtime == 0 && !head.Closed {
 		return unknown
 	}
-	end = runEnd{time: stamp(found.mtime), closed: head.Closed, isKnown: true, outsideWrites: map[fileHandle]bool{}, unrecordedWrites: map[fileHandle][]int{}}
+	end = runEnd{time: stamp(found.mtime), closed: head.Closed, isKnown: !h.storage.damaged}
+	end.outsideWrites, end.unrecordedWrites = map[fileHandle]bool{}, map[fileHandle][]int{}
 	supervisor, overflowed := 0, false
 	parseEvents(events, func(event writeEvent) {
 		switch {
