@@ -108,7 +108,7 @@ func TestSSHSettingsAreCopiedWithoutHostSocketsOrPrivateKeys(t *testing.T) {
 		t.Fatal(err)
 	}
 	settings := fileOf(plan, "/etc/ssh/ssh_config")
-	if !strings.Contains(settings, "IdentityFile "+sshDir+"work\n") || strings.Contains(settings, "ControlPath") || strings.Contains(settings, "a note") ||
+	if !strings.Contains(settings, `IdentityFile "`+sshDir+`work"`) || strings.Contains(settings, "ControlPath") || strings.Contains(settings, "a note") ||
 		fileOf(plan, sshDir+"work.pub") == "" || fileOf(plan, sshDir+"misnamed.pub") != "" {
 		t.Errorf("the settings are\n%s", settings)
 	}

@@ -148,6 +148,34 @@ func TestGrantSSHAgent(t *testing.T) {
 	f.Shell("git -C ~/app.git cat-file commit main").Prints("BEGIN SSH SIGNATURE").Prints("^Later")
 }
 
+// Each host accepts one key, or has its host key in one file.
+func TestGrantSSHAgentFindsKeysAndKnownHostsWhereTheSettingsSay(t *testing.T) {
+	t.Parallel()
+	f := New(t)
+	f.Setenv("SSH_AUTH_SOCK=" + f.Path("~/agent.sock"))
+	f.Shell(`mkdir -p ~/.ssh/keys ~/"My Keys"; ssh-agent -a $SSH_AUTH_SOCK
+		for key in ~/.ssh/id_ed25519 ~/.ssh/keys/work ~/"My Keys/cloud.pem"; do ssh-keygen -qt ed25519 -N '' -f "$key"; ssh-add "$key"; done
+		ssh-keygen -qt ed25519 -N '' -f deploy; mv ~/"My Keys/cloud.pem.pub" ~/cloud`).OK()
+	var config, known strings.Builder
+	for _, host := range []struct{ alias, accepts, settings string }{
+		{"default", "~/.ssh/id_ed25519.pub", ""},
+		{"folder", "~/.ssh/keys/work.pub", "IdentityFile=%d/.ssh/keys/work # for work"},
+		{"bare", "~/cloud", `IdentityFile "~/My Keys/cloud.pem"`},
+		{"project", "deploy.pub", "IdentityFile " + f.Path("deploy")},
+		{"other-account", "~/.ssh/id_ed25519.pub", "IdentityFile ~/.ssh/keys/work"},
+	} {
+		server := f.Listen(testhost.Public, 22)
+		known.WriteString(f.serveSSH(server, f.Read(host.accepts)))
+		fmt.Fprintf(&config, "Host %s\n  HostName %s\n  %s\n", host.alias, server.Name, host.settings)
+	}
+	f.Write("~/.ssh/work_hosts", known.String())
+	f.Write("~/.ssh/config", config.String()+"Host *\n  User forge\n  BatchMode yes\n  IdentitiesOnly yes\n  UserKnownHostsFile ~/.ssh/work_hosts\n")
+	const script = `for host in default folder bare project other-account; do ssh -n $host true; echo $host $?; done`
+	const want = `\Adefault 0\nfolder 0\nbare 0\nproject 0\nother-account 255\n\z`
+	f.Shell(script).Prints(want)
+	f.Sandboxed("blank", script+"; grep -rls 'BEGIN OPENSSH PRIVATE KEY' /run/ack-run/ssh /etc/ssh; true", "--grant", "ssh-agent").OK().Prints(want)
+}
+
 func TestGrantGPGAgent(t *testing.T) {
 	t.Parallel()
 	f := New(t)
