@@ -111,7 +111,7 @@ func (d *Document) decodeList(n *node, into reflect.Value, path string) error {
 		only := *n
 		only.key, n.kind, n.children = "0", kindList, []*node{&only}
 	}
-	if n.kind == kindString {
+	if n.kind == kindString && d.decode(n, reflect.New(into.Type().Elem()).Elem(), path) == nil {
 		return d.wrongType(n, path, kindList, fmt.Sprintf("write [%.80q]", n.text))
 	} else if n.kind != kindList {
 		return d.wrongType(n, path, kindList, "put the entries between [ and ]")

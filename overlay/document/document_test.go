@@ -85,6 +85,7 @@ func TestMistakesHaveALineAndAFix(t *testing.T) {
 		{ParseJSON, `{"env": {"N": 1}}`, "env.N must be a string, not a number", "quotes"},
 		{ParseJSON, `{"on": "true"}`, "on must be true or false", "no quotes"},
 		{ParseJSON, `{"ports": [1, 65536]}`, "ports[1] must be a whole number from 0 to 65535", ""},
+		{ParseJSON, `{"ports": "80"}`, "ports must be a list, not a string", "put the entries between"}, // ["80"] would be wrong too
 		{ParseJSON, `{"ports": [-1]}`, "whole number", ""},
 		{ParseJSON, `{"colour": "gren"}`, `colour cannot be "gren"`, `"green"`},
 		{ParseJSON, `{"name": "a\u0000"}`, "NUL", ""},

@@ -35,6 +35,8 @@ func ParseRule(text string) (Rule, error) {
 		return Rule{}, errors.New("it names no program")
 	case strings.HasPrefix(words[0], "-") || strings.Contains(words[0], "="):
 		return Rule{}, errors.New("it must begin with a program's name")
+	case strings.Contains(words[0], ",") && !strings.Contains(words[0], "{"):
+		return Rule{}, errors.New("a comma does not separate commands here; give each an entry of its own in the list")
 	case strings.HasSuffix(text, ":*") || strings.Contains(words[0], "("):
 		return Rule{}, errors.New(`write the command as it is typed, such as "git push"; further arguments always match`)
 	}

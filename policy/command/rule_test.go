@@ -95,7 +95,7 @@ func TestAProgramIsKnownByEachOfItsNames(t *testing.T) {
 func TestBadRules(t *testing.T) {
 	for rule, want := range map[string]string{
 		"": "no program", "curl x | sh": "belongs to the shell", "git 'push": "not closed", "--force": "program's name",
-		"A=b make": "program's name", "git push:*": "as it is typed", strings.Repeat("x", 5000): "longer than",
+		"A=b make": "program's name", "git push:*": "as it is typed", "curl, wget": "comma", strings.Repeat("x", 5000): "longer than",
 	} {
 		if _, err := ParseRule(rule); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.20q: got %v, want %q", rule, err, want)

@@ -35,6 +35,8 @@ func (g *globs) add(text string) error {
 		return errors.New("it is no path in the workspace")
 	case len(text) > maxGlobBytes || strings.Count(text, "{") > maxGlobBraces || !doublestar.ValidatePattern(bare):
 		return errors.New("it is not a valid glob, or is too large a one")
+	case strings.Contains(text, ", ") || strings.Contains(text, ",*") && !strings.Contains(text, "{"):
+		return errors.New("a comma does not separate files here; give each an entry of its own in a list")
 	case text == "*" || text == "**" || bare == ".":
 		g.all = true
 	case strings.Contains(bare, "/"):

@@ -33,7 +33,7 @@ func TestGlobsMatchAsInAnIgnoreFile(t *testing.T) {
 }
 
 func TestGlobsOutsideTheWorkspaceOrTooCostlyAreRefused(t *testing.T) {
-	for _, glob := range []string{"", "/", "/etc/x", "~/x", "../x", "[a", strings.Repeat("{a,b}", maxGlobBraces+1), strings.Repeat("a", maxGlobBytes+1)} {
+	for _, glob := range []string{"", "/", "/etc/x", "~/x", "../x", "[a", "*.js, *.ts", "*.js,*.ts", strings.Repeat("{a,b}", maxGlobBraces+1), strings.Repeat("a", maxGlobBytes+1)} {
 		if new(globs).add(glob) == nil {
 			t.Errorf("%.40q was accepted", glob)
 		}

@@ -34,6 +34,9 @@ func ParseAllow(entry string) (Pattern, error) {
 	if err == nil && p.prefix.Addr().IsLoopback() && (p.port == 0 || !p.prefix.IsSingleIP()) {
 		return Pattern{}, fmt.Errorf(`bad host %q: the host's loopback is opened one port at a time, as in "localhost:5432"; the run's own loopback always works`, entry)
 	}
+	if err == nil && p.prefix.IsSingleIP() && p.prefix.Addr().IsUnspecified() {
+		return Pattern{}, fmt.Errorf(`bad host %q: a server listens on that address, but is reached by another, as in "localhost:5432"`, entry)
+	}
 	return p, err
 }
 

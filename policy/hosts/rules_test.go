@@ -112,7 +112,7 @@ func TestBadEntriesNameTheirCause(t *testing.T) {
 		".a.test": `"*.example.com"`, "a*.test": "wildcard", "*.*.test": "wildcard", "bücher.test": "xn--", "\u212a.test": "xn--",
 		"a.test\x00.b.test": `'\x00'`, "a.test, b.test": "','", "2130706433": "neither", "0x7f.1": "neither", "10.0.0.256": "neither",
 		"10.0.0.0/33": "range", "fe80::1%eth0": "zone", "[::1": "[ADDRESS]:PORT", "localhost": "one port", "127.0.0.0/8:80": "one port",
-		strings.Repeat("a", 64) + ".test": "63", strings.Repeat("a.", 127) + "a": "253",
+		strings.Repeat("a", 64) + ".test": "63", strings.Repeat("a.", 127) + "a": "253", "0.0.0.0:5432": "localhost:5432", "[::]:80": "localhost:5432",
 	} {
 		if _, err := ParseAllow(entry); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%q: got %v, want a mention of %s", entry, err, cause)

@@ -37,7 +37,10 @@ func (n *Network) publishedAt(hostPort uint16) uint16 {
 // Publish shows a port of the run's loopback on the host's, until Close.
 func (n *Network) Publish(ports policy.PortMap) error {
 	if n.interceptor.Reserved(netip.AddrPortFrom(hosts.Localhost(), ports.Run)) {
-		return fmt.Errorf("publish port %d: inside, it leads to the host's own port %[1]d; take it out of one list", ports.Run)
+		return &policy.HintError{
+			Err: fmt.Errorf("publish port %d: inside, it leads to the host's own port %[1]d", ports.Run),
+			Fix: "take it out of one list: publish is for a server in the run, and allow for one on the host",
+		}
 	}
 	if n.publishedAt(ports.Host) == ports.Run {
 		return nil
