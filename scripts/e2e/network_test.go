@@ -149,6 +149,7 @@ input()
 		t.Error("the port is open to other machines")
 	}
 	f.Sandboxed("ci", "true", "--publish", port).Exits(125).Warns("publish port " + port + ".*in use")
+	f.Sandboxed("ci", "true", "--publish", port, "--allow-net", "localhost:"+port).Exits(125).Warns("hint: take it out of one list")
 }
 
 func TestNetworkChainsToTheCallersProxy(t *testing.T) {
@@ -176,6 +177,11 @@ func TestNetworkUsesTheHostsFile(t *testing.T) {
 	f.Check(os.WriteFile("/etc/hosts", fmt.Appendf(nil, "%s%s wiki\n127.0.0.1 my-app.test\n", before, web.IP), 0o644))
 	defer func() { f.Check(os.WriteFile("/etc/hosts", []byte(before), 0o644)) }()
 	f.Sandboxed("dev", "curl -s wiki; getent ahostsv4 my-app.test", "--allow-net", "wiki").OK().Prints("hello from wiki").Prints(`^127\.0\.0\.1 `)
+	f.Setenv("HTTPS_PROXY=http://" + web.Name)
+	f.Sandboxed("dev", "getent ahostsv4 my-app.test; getent ahostsv4 beyond-the-proxy.test").OK().Prints(`^127\.0\.0\.1 `).Prints(`^28\.197\.`)
+	if f.wasResolved("beyond-the-proxy.test") {
+		t.Error("a name that goes through the proxy was resolved")
+	}
 }
 
 func TestNetworkOpensWhileTheRunLives(t *testing.T) {

@@ -3,12 +3,14 @@ package network
 import (
 	"context"
 	"errors"
-	"net"
 	"net/netip"
 	"slices"
 
+	"golang.org/x/net/dns/dnsmessage"
+
 	"ack-run/policy/hosts"
 	"ack-run/supervisor/network/dns"
+	"ack-run/supervisor/network/upstream"
 )
 
 // nameSource answers the run's DNS. It cannot tell which process asks, so it resolves a name only if
@@ -18,7 +20,8 @@ type nameSource struct{ *Network }
 
 func (s nameSource) Addresses(ctx context.Context, name string) ([]netip.Addr, error) {
 	target, table := hosts.Target{Name: name}, s.rights.Load()
-	proxied := s.proxies.For(hosts.Target{Name: name, Port: 443}) != nil // the host may have no outside DNS
+	// Behind a proxy the host may have no outside DNS, but it still knows its names for itself.
+	proxied := s.proxies.For(hosts.Target{Name: name, Port: 443}) != nil && !upstream.IsLocalName(ctx, name)
 	if table.tools.rules.Check(target) != nil || proxied {
 		// The stand-ins look public. A client that refuses private addresses then goes on to connect, and gets the
 		// policy's refusal with its explanation.
@@ -77,12 +80,12 @@ func (s nameSource) standIns(name string, from dns.Range) ([]netip.Addr, error) 
 	return []netip.Addr{v4, v6}, nil
 }
 
-func (s nameSource) Resolver(name string) (*net.Resolver, error) {
+func (s nameSource) Records(ctx context.Context, name string, kind dnsmessage.Type) ([]dnsmessage.Resource, error) {
 	rules := s.rights.Load().tools.rules
 	target := hosts.Target{Name: name}
 	if denial := rules.Check(target); denial != nil {
 		s.events.denied(0, target, denial.OfLookup(name))
 		return nil, dns.ErrRefused
 	}
-	return net.DefaultResolver, nil
+	return upstream.Records(ctx, upstream.Nameservers(), name, kind)
 }

@@ -14,10 +14,20 @@ import (
 	"ack-run/policy/hosts"
 )
 
-const (
-	timeToLive = 10 // seconds
-	maxString  = 255
-)
+const timeToLive = 10 // seconds
+
+// isPassedOn reports whether records of a type come from the host's nameserver as they are. None of these holds
+// an address, as HTTPS does, which would let a client connect without its name being known.
+func isPassedOn(kind dnsmessage.Type) bool {
+	const naptr, ds, sshfp, dnskey, tlsa, caa = 35, 43, 44, 48, 52, 257
+	switch kind {
+	case dnsmessage.TypeCNAME, dnsmessage.TypeSRV, dnsmessage.TypeTXT, dnsmessage.TypeMX, dnsmessage.TypeNS, dnsmessage.TypeSOA,
+		naptr, ds, sshfp, dnskey, tlsa, caa:
+		return true
+	default:
+		return false
+	}
+}
 
 // ErrRefused is how a Source refuses a question.
 var ErrRefused = errors.New("refused by the policy")
@@ -26,8 +36,8 @@ var ErrRefused = errors.New("refused by the policy")
 type Source interface {
 	// Addresses returns what the run should connect to for the name.
 	Addresses(ctx context.Context, name string) ([]netip.Addr, error)
-	// Resolver returns the resolver for the name's other records.
-	Resolver(name string) (*net.Resolver, error)
+	// Records returns the name's records of another type.
+	Records(ctx context.Context, name string, kind dnsmessage.Type) ([]dnsmessage.Resource, error)
 }
 
 // Answer returns the reply to a query, or nil for what is no query. No byte of the query goes further
@@ -47,12 +57,8 @@ func Answer(ctx context.Context, source Source, query []byte, limit int) []byte 
 	case header.OpCode != 0 || question.Class != dnsmessage.ClassINET:
 		reply.Questions, reply.RCode = []dnsmessage.Question{question}, dnsmessage.RCodeNotImplemented
 	default:
-		bodies, err := lookUp(ctx, source, question)
+		reply.Answers, err = lookUp(ctx, source, question)
 		reply.Questions, reply.RCode = []dnsmessage.Question{question}, responseCode(err)
-		for _, body := range bodies {
-			header := dnsmessage.ResourceHeader{Name: question.Name, Class: question.Class, TTL: timeToLive}
-			reply.Answers = append(reply.Answers, dnsmessage.Resource{Header: header, Body: body})
-		}
 	}
 	packet, err := reply.Pack()
 	if err != nil || len(packet) > limit {
@@ -75,30 +81,23 @@ func responseCode(err error) dnsmessage.RCode {
 	return dnsmessage.RCodeServerFailure
 }
 
-func lookUp(ctx context.Context, source Source, question dnsmessage.Question) ([]dnsmessage.ResourceBody, error) {
+func lookUp(ctx context.Context, source Source, question dnsmessage.Question) ([]dnsmessage.Resource, error) {
 	target, err := hosts.ParseTarget(question.Name.String())
 	switch {
 	case err != nil:
 		return nil, &net.DNSError{IsNotFound: true}
 	case target.Name == "": // nothing else with a final dot parses as an address
-		return addressRecords(question.Type, []netip.Addr{hosts.Localhost(), netip.IPv6Loopback()}), nil
+		return addressRecords(question, []netip.Addr{hosts.Localhost(), netip.IPv6Loopback()}), nil
 	case isOwnName(target.Name): // /etc/hosts has only this address for it, so a client may ask here for an IPv6 one
-		return addressRecords(question.Type, []netip.Addr{hosts.Localhost()}), nil
+		return addressRecords(question, []netip.Addr{hosts.Localhost()}), nil
 	}
-	switch question.Type {
-	case dnsmessage.TypeA, dnsmessage.TypeAAAA:
+	switch kind := question.Type; {
+	case kind == dnsmessage.TypeA || kind == dnsmessage.TypeAAAA:
 		addrs, err := source.Addresses(ctx, target.Name)
-		return addressRecords(question.Type, addrs), err
-	case dnsmessage.TypeSRV, dnsmessage.TypeTXT, dnsmessage.TypeMX, dnsmessage.TypeNS:
-		resolver, err := source.Resolver(target.Name)
-		if err != nil {
-			return nil, err
-		}
-		bodies, err := otherRecords(ctx, resolver, question.Type, target.Name+".")
-		if responseCode(err) == dnsmessage.RCodeNameError {
-			err = nil // the resolver says the same of a name that has only other records
-		}
-		return bodies, err
+		return addressRecords(question, addrs), err
+	case isPassedOn(kind):
+		records, err := source.Records(ctx, target.Name, kind)
+		return slices.DeleteFunc(records, func(r dnsmessage.Resource) bool { return !isPassedOn(r.Header.Type) }), err
 	default:
 		return nil, nil
 	}
@@ -109,49 +108,14 @@ func isOwnName(name string) bool {
 	return strings.EqualFold(name, hostname)
 }
 
-func addressRecords(kind dnsmessage.Type, addrs []netip.Addr) (bodies []dnsmessage.ResourceBody) {
+func addressRecords(question dnsmessage.Question, addrs []netip.Addr) (records []dnsmessage.Resource) {
+	header := dnsmessage.ResourceHeader{Name: question.Name, Class: question.Class, TTL: timeToLive}
 	for _, addr := range addrs {
-		if kind == dnsmessage.TypeA && addr.Is4() {
-			bodies = append(bodies, &dnsmessage.AResource{A: addr.As4()})
-		} else if kind == dnsmessage.TypeAAAA && addr.Is6() {
-			bodies = append(bodies, &dnsmessage.AAAAResource{AAAA: addr.As16()})
+		if question.Type == dnsmessage.TypeA && addr.Is4() {
+			records = append(records, dnsmessage.Resource{Header: header, Body: &dnsmessage.AResource{A: addr.As4()}})
+		} else if question.Type == dnsmessage.TypeAAAA && addr.Is6() {
+			records = append(records, dnsmessage.Resource{Header: header, Body: &dnsmessage.AAAAResource{AAAA: addr.As16()}})
 		}
 	}
-	return bodies
-}
-
-func otherRecords(ctx context.Context, resolver *net.Resolver, kind dnsmessage.Type, name string) ([]dnsmessage.ResourceBody, error) {
-	switch kind {
-	case dnsmessage.TypeSRV:
-		_, found, err := resolver.LookupSRV(ctx, "", "", name)
-		return convert(found, func(r *net.SRV) dnsmessage.ResourceBody {
-			return &dnsmessage.SRVResource{Priority: r.Priority, Weight: r.Weight, Port: r.Port, Target: wireName(r.Target)}
-		}), err
-	case dnsmessage.TypeMX:
-		found, err := resolver.LookupMX(ctx, name)
-		return convert(found, func(r *net.MX) dnsmessage.ResourceBody {
-			return &dnsmessage.MXResource{Pref: r.Pref, MX: wireName(r.Host)}
-		}), err
-	case dnsmessage.TypeNS:
-		found, err := resolver.LookupNS(ctx, name)
-		return convert(found, func(r *net.NS) dnsmessage.ResourceBody { return &dnsmessage.NSResource{NS: wireName(r.Host)} }), err
-	default:
-		found, err := resolver.LookupTXT(ctx, name)
-		return convert(found, func(text string) dnsmessage.ResourceBody {
-			return &dnsmessage.TXTResource{TXT: convert(slices.Collect(slices.Chunk([]byte(text), maxString)), func(b []byte) string { return string(b) })}
-		}), err
-	}
-}
-
-func wireName(name string) dnsmessage.Name {
-	wire, _ := dnsmessage.NewName(name) // the resolver has checked its length
-	return wire
-}
-
-func convert[From, To any](list []From, one func(From) To) []To {
-	converted := make([]To, len(list))
-	for i, item := range list {
-		converted[i] = one(item)
-	}
-	return converted
+	return records
 }

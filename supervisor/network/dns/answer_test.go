@@ -24,9 +24,15 @@ func (s *source) Addresses(_ context.Context, name string) ([]netip.Addr, error)
 	return []netip.Addr{v4, v6}, nil
 }
 
-func (s *source) Resolver(name string) (*net.Resolver, error) {
-	s.asked = append(s.asked, name)
-	return nil, ErrRefused
+func (s *source) Records(_ context.Context, name string, _ dnsmessage.Type) ([]dnsmessage.Resource, error) {
+	if s.asked = append(s.asked, name); name != "alias.test" {
+		return nil, ErrRefused
+	}
+	alias, target := dnsmessage.MustNewName("alias.test."), dnsmessage.MustNewName("target.test.")
+	return []dnsmessage.Resource{
+		{Header: dnsmessage.ResourceHeader{Name: alias, Type: dnsmessage.TypeCNAME}, Body: &dnsmessage.CNAMEResource{CNAME: target}},
+		{Header: dnsmessage.ResourceHeader{Name: target, Type: dnsmessage.TypeA}, Body: &dnsmessage.AResource{A: [4]byte{203, 0, 113, 5}}},
+	}, nil
 }
 
 func query(name string, kind dnsmessage.Type) []byte {
@@ -51,6 +57,7 @@ func TestAnswers(t *testing.T) {
 		{"a.test:80.", dnsmessage.TypeA, dnsmessage.RCodeNameError, ""},
 		{"a\x00.test.", dnsmessage.TypeA, dnsmessage.RCodeNameError, ""},
 		{"data.test.", dnsmessage.TypeTXT, dnsmessage.RCodeRefused, ""},
+		{"alias.test.", dnsmessage.TypeCNAME, dnsmessage.RCodeSuccess, "target.test."}, // and not its address
 		{"unasked.test.", dnsmessage.TypeHTTPS, dnsmessage.RCodeSuccess, ""},
 	} {
 		var reply dnsmessage.Message
@@ -59,7 +66,7 @@ func TestAnswers(t *testing.T) {
 			t.Errorf("%q %v: %s, %v", c.name, c.kind, reply.GoString(), err)
 		}
 	}
-	if got := strings.Join(s.asked, " "); got != "a.test b.test a.test missing.test data.test" {
+	if got := strings.Join(s.asked, " "); got != "a.test b.test a.test missing.test data.test alias.test" {
 		t.Errorf("the source was asked about %s", got)
 	}
 }

@@ -2,6 +2,7 @@ package upstream
 
 import (
 	"context"
+	"errors"
 	"net"
 	"net/netip"
 	"slices"
@@ -77,6 +78,13 @@ func (r *Resolver) ask(name string) *answer {
 		}
 	}()
 	return a
+}
+
+// IsLocalName reports whether /etc/hosts leads the name to the loopback. It asks no nameserver.
+func IsLocalName(ctx context.Context, name string) bool {
+	hostsFile := net.Resolver{PreferGo: true, Dial: func(context.Context, string, string) (net.Conn, error) { return nil, errors.ErrUnsupported }}
+	addrs, _ := hostsFile.LookupNetIP(ctx, "ip", name)
+	return slices.ContainsFunc(addrs, netip.Addr.IsLoopback)
 }
 
 // IsOwn reports whether the host has the address. If the addresses cannot be listed, it says yes, which is the safe answer.
