@@ -63,6 +63,12 @@ func DenyUnverified(t Target, cause error) *Denial {
 		"For a private authority, the user launches with SSL_CERT_FILE naming its certificate.")
 }
 
+// DenyHandshake explains why a client or server that works outside fails at a credential's host.
+func DenyHandshake(t Target, cause error) *Denial {
+	return deny(t, fmt.Sprintf("ack-run terminates TLS for a host under credentials, with HTTP/1.1 and the run's own certificate authority, and the handshake failed with %.200q", cause),
+		"For gRPC, a client certificate or a program with its own list of authorities, the user takes this host or port out of credentials, and passes the real value with --allow-env.")
+}
+
 // DenyUnencrypted refuses to put a credential into a request that is sent without TLS.
 func DenyUnencrypted(t Target, credential string) *Denial {
 	return &Denial{

@@ -108,3 +108,19 @@ func TestEachMaskedFileSuppliesItsOwnCredential(t *testing.T) {
 	f.expectNo("the warnings", result.Stderr, "API_TOKEN under credentials")
 	f.expect("the requests", api.seen(), "X-Key: real-top-value", "X-Key: real-shop-value")
 }
+
+func TestHandshakeThatFailsAtACredentialsHostIsExplained(t *testing.T) {
+	t.Parallel()
+	f := New(t)
+	web := f.site(testhost.Public, f.companyAuthority(), nil)
+	f.Setenv("TOKEN=real-token-value")
+	f.Write("offer.py", `import socket, ssl, sys
+context = ssl.create_default_context()
+context.set_alpn_protocols(sys.argv[2:])
+context.wrap_socket(socket.create_connection((sys.argv[1], 443)), server_hostname=sys.argv[1]).close()
+`)
+	persona := f.personaWith(`"policy": {"credentials": {"TOKEN": [%q]}}`, web.Name)
+	f.Sandboxed(persona, "python3 offer.py "+web.Name+" h2 http/1.1").OK()
+	f.expectNo("the refusals", f.logged(policy.EventDeny), "handshake")
+	f.Sandboxed(persona, "python3 offer.py "+web.Name+" h2").Fails().Warns("terminates TLS .*h2.* out of credentials")
+}

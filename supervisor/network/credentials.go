@@ -2,11 +2,15 @@ package network
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/tls"
+	"errors"
+	"io"
 	"net"
 	"net/http"
 	"strings"
+	"syscall"
 	"time"
 
 	"ack-run/policy"
@@ -26,7 +30,7 @@ func (c *connection) forwardWithSecrets(client, server relay.Stream) {
 	if encrypted {
 		client, server, err := c.endTLS(near, far)
 		if err != nil {
-			c.report(err)
+			c.report(explainHandshake(c.target, err))
 			relay.Reset(near)
 			relay.Reset(far)
 			return
@@ -62,7 +66,7 @@ func (c *connection) admitRequest(request *http.Request) error {
 		}
 	}
 	if c.proxy != nil && c.proxy.Plain {
-		request.URL.Opaque = strings.TrimPrefix(c.origin(), "http:") + request.URL.EscapedPath() // net/http then sends the whole URL
+		request.URL.Opaque = strings.TrimPrefix(c.origin(), "http:") + cmp.Or(request.URL.Opaque, request.URL.EscapedPath()) // net/http then sends the whole URL
 		if login := c.proxy.Authorization(); login != "" {
 			request.Header.Set("Proxy-Authorization", login)
 		}
@@ -97,6 +101,16 @@ func (c *connection) endTLS(client, server net.Conn) (near, far *tls.Conn, err e
 	}
 	near = tls.Server(client, config)
 	return near, far, c.handshake(near)
+}
+
+// explainHandshake makes a refusal of a handshake that failed because a peer does not accept the supervisor
+// in the other's place. A broken connection and an unverified server stay what they are.
+func explainHandshake(target hosts.Target, err error) error {
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) ||
+		errors.As(err, new(syscall.Errno)) || errors.As(err, new(*tls.CertificateVerificationError)) {
+		return err
+	}
+	return deniedError{hosts.DenyHandshake(target, err)}
 }
 
 func (c *connection) verifyServer(server net.Conn) (*tls.Conn, error) {

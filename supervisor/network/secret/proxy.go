@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -89,13 +90,17 @@ type exchange struct {
 	Proxy
 	secrets  []Secret
 	patterns patterns
-	filled   bool // the request carries a real value
+	filled   bool                           // the request carries a real value
+	login    struct{ written, sent string } // the Authorization header, from the client and to the server
 }
 
 func (p Proxy) exchange(w http.ResponseWriter, request *http.Request, transport http.RoundTripper) {
 	x := &exchange{Proxy: p, secrets: p.withHelperKeys(p.Secrets(), request)}
+	x.login.written = request.Header.Get("Authorization")
 	request = x.fill(request)
+	x.login.sent = request.Header.Get("Authorization")
 	request.URL.Scheme, request.URL.Host = "http", p.Target.String() // the transport's connections have TLS already
+	keepPath(request)
 	if p.Admit(request) != nil {
 		panic(http.ErrAbortHandler)
 	}
@@ -144,6 +149,14 @@ func copyHead(request *http.Request) *http.Request {
 	return copied
 }
 
+// keepPath sends the path as the client wrote it. If it holds a character such as "|" or "{", net/http would
+// escape it anew, and so turn %2F into a slash. An opaque path that starts with two slashes would be taken for a host.
+func keepPath(request *http.Request) {
+	if path, _, _ := strings.Cut(request.RequestURI, "?"); strings.HasPrefix(path, "/") && !strings.HasPrefix(path, "//") {
+		request.URL.Opaque = path
+	}
+}
+
 // askForReadableReply turns down compression and HTTP/2, which would hide a value from the scrubber.
 func askForReadableReply(header http.Header) {
 	if header.Get("Accept-Encoding") != "" {
@@ -185,7 +198,9 @@ func (x *exchange) scrubReply(reply *http.Response) (err error) {
 	case reply.Body == http.NoBody:
 		return nil
 	case coding == "":
-		body = scrubStream(reply.Body, x.patterns)
+		if body, err = x.restoreLogin(reply); err == nil {
+			body = scrubStream(body, x.patterns)
+		}
 	default:
 		body, err = scrubCompressed(reply, coding, x.patterns)
 		if _, unreadable := errors.AsType[codingError](err); unreadable && !x.filled {
@@ -211,6 +226,20 @@ func (x *exchange) restorePlaceholders(header http.Header) {
 			}
 		}
 	}
+}
+
+// restoreLogin returns the reply's body. Some Git LFS servers hand the request's Authorization header back, for the
+// client to send with each object. With stars in it, git-lfs would be turned away and try again for ever.
+func (x *exchange) restoreLogin(reply *http.Response) (io.Reader, error) {
+	if x.login.sent == x.login.written || !strings.HasPrefix(reply.Header.Get("Content-Type"), "application/vnd.git-lfs+json") {
+		return reply.Body, nil
+	}
+	start, err := io.ReadAll(io.LimitReader(reply.Body, maxCheckedWhole))
+	reply.ContentLength = -1
+	reply.Header.Del("Content-Length")
+	// Only a whole JSON string is replaced, so no other copy of the value is cut and then missed by the scrubber.
+	restored := strings.ReplaceAll(string(start), strconv.Quote(x.login.sent), strconv.Quote(x.login.written))
+	return io.MultiReader(strings.NewReader(restored), reply.Body), err
 }
 
 // upgraded is the server's side of a connection that has left HTTP.

@@ -294,3 +294,33 @@ func TestStoreGivesEachHolderItsOwn(t *testing.T) {
 		}
 	}
 }
+
+func TestPathArrivesAsItWasSent(t *testing.T) {
+	r := newRig(t, func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.RequestURI) })
+	for _, path := range []string{"/group%2Fproject/{id}|x?a=|", "/a[0]^", "//a/../b?", "/%c3%bc"} {
+		conn := r.dial()
+		fmt.Fprintf(conn, "GET %s HTTP/1.0\r\nHost: api.test\r\n\r\n", path)
+		if got, _ := io.ReadAll(conn); !bytes.HasSuffix(got, []byte("\r\n\r\n"+path)) {
+			t.Errorf("%s: got %s", path, got)
+		}
+	}
+}
+
+func TestLFSReplyHandsBackTheClientsOwnLogin(t *testing.T) {
+	const batch = `{"header": {"Authorization": %q}, "seen": %q}`
+	r := newRig(t, func(w http.ResponseWriter, r *http.Request) {
+		_, password, _ := r.BasicAuth()
+		w.Header().Set("Content-Type", "application/vnd.git-lfs+json; charset=utf-8")
+		fmt.Fprintf(w, batch, r.Header.Get("Authorization"), password)
+	})
+	request, _ := http.NewRequest(http.MethodPost, "http://api.test/a.git/info/lfs/objects/batch", nil)
+	request.SetBasicAuth("me", placeholder)
+	reply, err := r.client.Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	got, err := io.ReadAll(reply.Body)
+	if want := fmt.Sprintf(batch, request.Header.Get("Authorization"), stars); string(got) != want || errors.Join(err, reply.Body.Close()) != nil {
+		t.Errorf("got %s, %v, want %s", got, err, want)
+	}
+}
