@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"syscall"
 	"time"
@@ -91,4 +92,17 @@ func (b *bench) againstRelay(label string, target float64, server net.Addr, work
 		ratio(label, times[0][0], native, times[1][0], target),
 		ratio("  the same through the minimal relay", times[2][0], native, times[1][0], 0),
 	}, nil
+}
+
+// minimalLaunch does only what a launch must do in turn: start the supervisor, start the monitor, and build a sandbox.
+func (b *bench) minimalLaunch() ([]time.Duration, error) {
+	var sum time.Duration
+	for _, cmd := range []*exec.Cmd{b.asUser("ack-run", "version"), b.asUser("ack-run", "version"), b.bwrap()} {
+		_, elapsed, err := output(cmd)
+		if err != nil {
+			return nil, err
+		}
+		sum += elapsed
+	}
+	return []time.Duration{sum}, nil
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 )
 
 const memoryTarget = 25 // MB
@@ -41,7 +42,24 @@ func memory(b *bench) ([]line, error) {
 	if err := cmd.Wait(); err != nil {
 		return nil, fmt.Errorf("%w: %s", err, &stderr)
 	}
-	return lines, nil
+	idle, err := b.idlePSS()
+	return append(lines, line{work: "  two idle starts of the binary", value: idle, unit: " MB"}), err
+}
+
+// idlePSS weighs two processes of the binary that only wait for their input.
+func (b *bench) idlePSS() (megabytes float64, err error) {
+	for range 2 {
+		cmd := b.asUser("ack-run", "hook", "PreToolUse")
+		input, err := cmd.StdinPipe()
+		if err := errors.Join(err, cmd.Start()); err != nil {
+			return 0, err
+		}
+		defer cmd.Wait() //nolint:errcheck // only its memory matters
+		defer input.Close()
+	}
+	time.Sleep(time.Second)
+	megabytes, _, err = summedPSS()
+	return megabytes, err
 }
 
 // summedPSS adds up the processes that run ack-run's binary. A page that they share counts once in all.

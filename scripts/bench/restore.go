@@ -1,12 +1,17 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // restoreMany times bringing a large deleted tree back, by undo and by the floor, beside a tree of hard links.
@@ -42,7 +47,12 @@ func restoreMany(b *bench) ([]line, error) {
 		}
 		elapsed, err := time.ParseDuration(strings.TrimSpace(string(stdout)) + "ns")
 		return []time.Duration{elapsed}, err
-	}, b.inside(native, "shell", "cp -al tree links", "rm -r links"))
+	}, b.inside(native, "shell", "cp -al tree links", "rm -r links"), func() ([]time.Duration, error) {
+		if err := b.prepare("move-out", strconv.Itoa(files)); err != nil {
+			return nil, err
+		}
+		return b.inside(native, "move-back", strconv.Itoa(files))()
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -51,5 +61,45 @@ func restoreMany(b *bench) ([]line, error) {
 		lines = append(lines, ratio(what, times[i][0], "cp -al", times[2][0], 2),
 			line{work: what + ", peak RSS", value: float64(peaks[i]) * 1024 / 1e6, target: memoryTarget, unit: " MB"})
 	}
-	return lines, nil
+	return append(lines, ratio("  the same by the minimal restore", times[3][0], "cp -al", times[2][0], 0)), nil
+}
+
+// moveOut leaves the files of a tree in one folder, as deleting them in a run does.
+func moveOut(files string) error {
+	count, err := strconv.Atoi(files)
+	err = errors.Join(err, os.MkdirAll("store", 0o700))
+	for i := 0; i < count && err == nil; i++ {
+		err = os.Rename(treeFile(i), "store/"+strconv.Itoa(i))
+	}
+	return errors.Join(err, os.RemoveAll("tree"))
+}
+
+// moveBack is the least that an undo must do: make each folder, and for each file write a record and rename it.
+func moveBack(files string) error {
+	count, countErr := strconv.Atoi(files)
+	store, storeErr := os.Open("store")
+	journal, err := os.Create("store/journal")
+	defer store.Close()
+	defer journal.Close()
+	err = errors.Join(countErr, storeErr, err)
+	for first := 0; first < count && err == nil; first += filesPerFolder {
+		err = moveFolderBack(store, journal, first, min(first+filesPerFolder, count))
+	}
+	return err
+}
+
+func moveFolderBack(store, journal *os.File, first, end int) error {
+	path := filepath.Dir(treeFile(first))
+	if err := os.MkdirAll(path, 0o755); err != nil {
+		return err
+	}
+	folder, err := os.Open(path)
+	defer folder.Close()
+	for i := first; i < end && err == nil; i++ {
+		file := treeFile(i)
+		if _, err = journal.WriteString(file + "\n"); err == nil {
+			err = unix.Renameat2(int(store.Fd()), strconv.Itoa(i), int(folder.Fd()), filepath.Base(file), unix.RENAME_NOREPLACE)
+		}
+	}
+	return err
 }

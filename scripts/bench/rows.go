@@ -33,6 +33,7 @@ func launchIn(files int) func(*bench) ([]line, error) {
 			whole(func() *exec.Cmd { return b.codexSandbox("true") }),
 			whole(func() *exec.Cmd { return b.asUser("sudo", "ack-run", "true", "dev") }),
 			whole(func() *exec.Cmd { return b.asUser("sudo", "true") }),
+			b.minimalLaunch,
 		)
 		if err != nil {
 			return nil, err
@@ -40,6 +41,7 @@ func launchIn(files int) func(*bench) ([]line, error) {
 		label := fmt.Sprintf("launch of true, %d files", files)
 		return []line{
 			ratio(label, times[0][0], "bwrap", times[1][0], 2.5),
+			ratio("  bwrap after two bare starts of the binary", times[5][0], "bwrap", times[1][0], 0),
 			ratio(label, times[0][0], "codex", times[2][0], 1.0/3),
 			ratio(label+", with sudo", times[3][0], "sudo true", times[4][0], 0),
 		}, nil

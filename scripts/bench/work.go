@@ -18,6 +18,7 @@ import (
 func work(name string, args []string) error {
 	job, known := map[string]func(string) error{
 		"shell": runShell, "minimal-gate": underMinimalGate, "connect": connectOften, "churn": churnFiles,
+		"move-out": moveOut, "move-back": moveBack,
 		"small-tree": treeOf(0), "line-tree": treeOf(1), "source-tree": treeOf(sourceFileLines),
 	}[name]
 	if !known {
@@ -76,15 +77,20 @@ func churnFiles(changes string) error {
 // sourceFileLines makes a file of 10 KB, about the mean in Go's own source tree.
 const sourceFileLines = 200
 
-// treeOf returns a job that fills the folder "tree" with a number of files, 20 to a folder.
+const filesPerFolder = 20
+
+func treeFile(index int) string {
+	return fmt.Sprintf("tree/%d/%d/%d.go", index/1000, index/filesPerFolder, index)
+}
+
+// treeOf returns a job that fills the folder "tree" with a number of files.
 func treeOf(lines int) func(string) error {
 	content := []byte(strings.Repeat("\tif err := step(ctx, name); err != nil { return }\n", lines))
 	return func(files string) error {
 		count, err := strconv.Atoi(files)
 		for i := 0; i < count && err == nil; i++ {
-			dir := fmt.Sprintf("tree/%d/%d", i/1000, i/20)
-			if err = os.MkdirAll(dir, 0o755); err == nil {
-				err = os.WriteFile(filepath.Join(dir, strconv.Itoa(i)+".go"), content, 0o644)
+			if err = os.MkdirAll(filepath.Dir(treeFile(i)), 0o755); err == nil {
+				err = os.WriteFile(treeFile(i), content, 0o644)
 			}
 		}
 		return err
