@@ -4,11 +4,11 @@ import (
 	"context"
 	"io"
 
-	"ack-run/sandbox/linux"
-
 	"github.com/jacobsa/fuse/fuseops"
 	"github.com/jacobsa/fuse/fuseutil"
 	"golang.org/x/sys/unix"
+
+	"ack-run/sandbox/linux"
 )
 
 // A handle is the descriptor itself.
