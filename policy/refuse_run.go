@@ -49,3 +49,11 @@ func (j *Judge) RefuseReplacedFile(path string) *Refusal {
 func RefuseHostSocket(path string) *Refusal {
 	return &Refusal{What: "connect to " + strconv.Quote(path), Rule: "the host's sockets are closed", Fix: `Name it under "sockets" in the policy.`}
 }
+
+// RefuseMovedFolder refuses a change in the workspace, or a granted folder, that is no longer at its path on the host.
+func RefuseMovedFolder(path, folder string) *Refusal {
+	return &Refusal{
+		What: "change " + strconv.Quote(path), Rule: strconv.Quote(folder) + " was moved or deleted from outside, so undo could not follow",
+		Fix: "The user can move it back, or start a new run where it is now.",
+	}
+}

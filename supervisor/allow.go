@@ -26,6 +26,7 @@ type live struct {
 
 	variables  atomic.Pointer[[]policy.EnvChange] // nil until there is one
 	files      atomic.Pointer[[]policy.Mount]     // the granted paths that are single files
+	anyMoved   atomic.Bool                        // a writable folder was not in its place at the last look
 	unfollowed sync.Map                           // for the path of one, the inode that could not be mounted
 
 	mutex     sync.Mutex // held while an allowance is applied
@@ -48,6 +49,7 @@ func (r *run) admitAllowances() error {
 	r.later(func() error { close(r.live.ended); return nil })
 	close(r.live.launched)
 	r.noteGrantedFiles()
+	go r.followHost()
 	return nil
 }
 

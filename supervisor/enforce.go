@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"slices"
@@ -59,6 +60,11 @@ func accessOf(c *gate.Change) policy.Access {
 
 func (r *run) judgeChanges(next gate.Handler) gate.Handler {
 	return func(c *gate.Change) error {
+		if r.live.anyMoved.Load() {
+			if err := r.judgeMoved(cmp.Or(c.To.Path, c.At.Path)); err != nil {
+				return err
+			}
+		}
 		r.tracked.Settle()
 		refusal := r.judgeAccess(c.Tid, accessOf(c))
 		if refusal != nil {

@@ -13,7 +13,7 @@ func (r *run) record() record.Run { return record.Run{ID: r.log.ID(), Dir: r.log
 
 func (r *run) startHeld() error {
 	r.held = held.New(held.Config{
-		Plan: &r.plan, Env: r.caller.Env, Run: r.record(), Held: r.tellHeld, Wrote: r.safety.journal.Adopt, Sandbox: r.box,
+		Plan: &r.plan, Env: r.caller.Env, Run: r.record(), Held: r.tellHeld, Wrote: r.safety.journal.Adopt, Sandbox: r.box, Moved: r.judgeMoved,
 		Masked: func(path string, content []byte) bool { return r.masker.Hides(path, content) },
 	})
 	r.later(r.held.Close)

@@ -22,19 +22,22 @@ func (r *run) noteGrantedFiles() {
 		info, err := os.Lstat(m.Path)
 		return err == nil && !info.Mode().IsRegular()
 	})
-	if len(files) == 0 && r.live.files.Load() == nil || r.live.files.Swap(&files) != nil {
-		return
+	if len(files) > 0 || r.live.files.Load() != nil {
+		r.live.files.Store(&files)
 	}
-	go func() {
-		for tick := time.Tick(followEvery); ; {
-			select {
-			case <-tick:
-				r.followReplaced()
-			case <-r.live.ended:
-				return
-			}
+}
+
+// followHost looks for replaced files and moved folders until the run ends.
+func (r *run) followHost() {
+	for tick := time.Tick(followEvery); ; {
+		select {
+		case <-tick:
+			r.followReplaced()
+			r.noteMovedFolders()
+		case <-r.live.ended:
+			return
 		}
-	}()
+	}
 }
 
 // followReplaced must not be called from the gate's chain.

@@ -67,6 +67,9 @@ func (c call) dispatch() error {
 	if kind == ordinary {
 		return c.next(c.Change)
 	}
+	if err := c.checkInPlace(c.At.Path); err != nil {
+		return err
+	}
 	t, err := c.track(c.At.Path, kind)
 	switch {
 	case c.Op == policy.OpDelete:

@@ -88,6 +88,9 @@ func (c call) completeGitDir(dir string) error {
 }
 
 func (m *move) addGitDir(from, to string) error {
+	if err := m.checkInPlace(to); err != nil {
+		return err
+	}
 	m.history.noteNew(from)
 	isThis := func(dir string) bool { return dir == to }
 	for _, name := range []string{"/config", "/hooks"} {
@@ -122,6 +125,9 @@ func (m *move) addFolder(from, to string) error {
 	if !matters(from) && !matters(to) && (!protect.IsVendored(from+"/") || protect.IsVendored(to+"/")) &&
 		(!isDotGit(from) || exists(from+"/objects") && exists(from+"/refs")) {
 		return nil
+	}
+	if err := m.checkInPlace(to); err != nil {
+		return err
 	}
 	// A git directory inside the folder is guarded wherever it goes.
 	outside := func(dir string) bool { return !policy.Within(dir, to) && isGitDir(dir) }
@@ -164,6 +170,9 @@ func (m *move) addFile(from, to string, fromKind, toKind kind) error {
 			m.released = runsVersion
 		}
 		return nil
+	}
+	if err := m.checkInPlace(to); err != nil {
+		return err
 	}
 	original, err := read(from)
 	switch {

@@ -54,6 +54,8 @@ type Config struct {
 	Sandbox Sandbox
 	// Masked, if set, reports whether the run may not see this content at this path. Such a file gets no cover.
 	Masked func(path string, content []byte) bool
+	// Moved, if set, refuses a path in a mount that the host no longer has at that path.
+	Moved func(path string) error
 }
 
 // Tracker follows the protected files that one run changes.
@@ -72,6 +74,7 @@ type Tracker struct {
 	folders      int
 	history      history
 	tracked      map[string]*tracked
+	parents      map[string]*os.File // of the held files, by the path that each had
 	writers      map[*writer]bool
 	staging      atomic.Int32 // how many staging files have not been judged yet
 	covers       map[*tracked]*cover
@@ -101,7 +104,7 @@ type tracked struct {
 func New(config Config) *Tracker {
 	tr := &Tracker{
 		config: config, places: config.Plan.Places, store: storeOf(config.Run.Dir),
-		tracked: map[string]*tracked{}, writers: map[*writer]bool{},
+		tracked: map[string]*tracked{}, writers: map[*writer]bool{}, parents: map[string]*os.File{},
 		covers: map[*tracked]*cover{}, changed: map[*tracked]bool{},
 	}
 	tr.history = history{
@@ -263,6 +266,7 @@ func (tr *Tracker) save(t *tracked) error {
 		tr.marked = true
 	}
 	t.stored = true
+	tr.keepParent(t.Path)
 	return tr.store.save(&t.Item)
 }
 
@@ -277,7 +281,7 @@ func (tr *Tracker) Close() error {
 	if !tr.marked {
 		return tr.failure
 	}
-	err := revert(tr.places.State, tr.config.Run)
+	err := errors.Join(tr.followMoves(), revert(tr.places.State, tr.config.Run))
 	for path, t := range tr.tracked {
 		if current, _ := read(path); t.stored && same(current, t.Before) {
 			tr.wrote(path)
