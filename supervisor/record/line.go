@@ -31,6 +31,9 @@ type Header struct {
 	// Pid is the supervisor's, in the pid namespace that PidNamespace names.
 	Pid          int    `json:"pid"`
 	PidNamespace string `json:"pidNamespace"`
+
+	// Raw is there when one of the places is not UTF-8. It has them in the order of paths.
+	Raw [][]byte `json:"base64,omitzero"`
 }
 
 // Entry is an event as it is stored.
@@ -54,6 +57,30 @@ type rawNames struct {
 // seal is the last line of a log that was closed.
 type seal struct {
 	Sealed bool `json:"sealed"`
+}
+
+func (h *Header) paths() []*string {
+	paths := []*string{&h.Places.Home, &h.Places.Workspace, &h.Places.State}
+	for i := range h.Places.GitDirs {
+		paths = append(paths, &h.Places.GitDirs[i])
+	}
+	return paths
+}
+
+func (h *Header) saveBytes() {
+	if paths := h.paths(); slices.ContainsFunc(paths, func(path *string) bool { return !utf8.ValidString(*path) }) {
+		for _, path := range paths {
+			h.Raw = append(h.Raw, []byte(*path))
+		}
+	}
+}
+
+func (h *Header) restoreBytes() {
+	if paths := h.paths(); len(paths) == len(h.Raw) {
+		for i, path := range paths {
+			*path = string(h.Raw[i])
+		}
+	}
 }
 
 func (e *Entry) saveBytes() {

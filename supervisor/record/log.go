@@ -79,11 +79,13 @@ func create(plan policy.Plan, callerEnv policy.Env) (*Log, error) {
 
 	err = lock(file)
 	if err == nil {
-		l.add(Header{
+		header := Header{
 			Version: version, ID: run.ID, Started: time.Now(), Harness: plan.Harness, Persona: plan.Persona, Adapted: plan.Adapted,
 			Places: plan.Places, Layers: plan.Layers, ModelHosts: plan.ModelHosts, ProjectFiles: plan.ProjectFiles,
 			Pid: os.Getpid(), PidNamespace: pidNamespace(),
-		})
+		}
+		header.saveBytes()
+		l.add(header)
 		l.flush()
 		err = l.failure
 	}

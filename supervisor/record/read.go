@@ -70,6 +70,7 @@ func (r *Reader) readHeader() error {
 	if err != nil || r.Header.Version != version {
 		return errors.New("line 1 is not a log's header")
 	}
+	r.Header.restoreBytes()
 	return nil
 }
 
