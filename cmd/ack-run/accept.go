@@ -34,6 +34,11 @@ func runAccept(c *call) error {
 			say("hint: these runs of the project do: %s; see one with: ack-run accept %s --list", strings.Join(ids, ", "), ids[0])
 		}
 	}
+	if !*list && !*discard {
+		if failure := checkHeldProject(run, items); failure != nil {
+			return errors.Join(failure, err)
+		}
+	}
 	journal := held.OpenJournal(run)
 	defer journal.Close()
 	for _, item := range items {

@@ -35,6 +35,9 @@ func runDiff(c *call) error {
 		journal.sayUnchanged()
 		return nil
 	}
+	if err := checkProject(journal.run, journal.places.Workspace); err != nil {
+		warn("%v, so parts of the diff may be missing", err)
+	}
 	steps, err := journal.stepsIn(ranges)
 	if err = cmp.Or(err, journal.checkPaths()); err != nil {
 		return err

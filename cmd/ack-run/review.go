@@ -34,6 +34,9 @@ func runReview(c *call) error {
 	if len(journal.paths) > 0 {
 		return c.usageErrorf("no run is called %q", words[0])
 	}
+	if err := checkProject(journal.run, journal.places.Workspace); err != nil {
+		return err
+	}
 	r := &review{runJournal: journal, color: c.wantsColor()}
 	if !journal.run.Live() {
 		if _, err := held.Recover(journal.places); err != nil {

@@ -112,9 +112,8 @@ func (u *undoCommand) undo() error {
 		say("run %s left every file as it was", u.run.ID)
 		return nil
 	}
-	if _, err := os.Lstat(u.places.Workspace); errors.Is(err, os.ErrNotExist) {
-		return withHint(fmt.Errorf("the project of run %s, %q, has been moved or deleted", u.run.ID, u.places.Workspace),
-			"move it back first; or make an empty folder there, to get what the journal has")
+	if err := checkProject(u.run, u.places.Workspace); err != nil {
+		return err
 	}
 	request, err := u.choose()
 	if errors.Is(err, errAllTakenBack) {
