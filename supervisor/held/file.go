@@ -125,6 +125,7 @@ func write(path string, c *content) error {
 			err = create(dir, temp, c)
 		}
 		if err == nil {
+			copyAccess(dir, name, temp)
 			err = unix.Renameat(dir, temp, dir, name)
 		}
 		if err != nil {
@@ -132,6 +133,33 @@ func write(path string, c *content) error {
 		}
 		return err
 	})
+}
+
+// copyAccess gives a new file the group and ACL of the one that it is to replace, as far as the user may. Its mode stays.
+func copyAccess(dir int, from, to string) {
+	const aclName = "system.posix_acl_access"
+	old, err := openAt(dir, from, unix.O_RDONLY)
+	if err != nil {
+		return // it is missing, or a symlink
+	}
+	defer old.Close()
+	file, err := openAt(dir, to, unix.O_RDONLY)
+	if err != nil {
+		return
+	}
+	defer file.Close()
+	var was, is unix.Stat_t
+	if errors.Join(unix.Fstat(int(old.Fd()), &was), unix.Fstat(int(file.Fd()), &is)) != nil {
+		return
+	}
+	_ = file.Chown(-1, int(was.Gid))
+	acl := make([]byte, 4<<10)
+	if size, err := unix.Fgetxattr(int(old.Fd()), aclName, acl); err == nil {
+		_ = unix.Fsetxattr(int(file.Fd()), aclName, acl[:size], 0)
+		_ = unix.Fchmod(int(file.Fd()), is.Mode)
+	} else if errors.Is(err, unix.ENODATA) {
+		_ = unix.Fremovexattr(int(file.Fd()), aclName) // the folder's default
+	}
 }
 
 // unlock makes a folder writable, if it can, and returns a function that restores its mode.

@@ -10,6 +10,9 @@ import (
 	"ack-run/sandbox/linux"
 )
 
+// maxParents bounds the descriptors that keepParent takes from the gate. Further folders are found by path alone.
+const maxParents = 128
+
 // checkInPlace fails if the host's file at path is not the one that the run would change, and so cannot be judged.
 func (tr *Tracker) checkInPlace(path string) error {
 	if tr.config.Moved == nil {
@@ -21,6 +24,9 @@ func (tr *Tracker) checkInPlace(path string) error {
 // keepParent opens the folder of a held file, to find it at exit even if the user has moved it.
 func (tr *Tracker) keepParent(path string) {
 	dir := filepath.Dir(path)
+	if len(tr.parents) >= maxParents && tr.parents[dir] == nil {
+		return
+	}
 	if fd, err := linux.Open(dir, unix.O_PATH|unix.O_DIRECTORY); err == nil {
 		tr.parents[dir].Close() // a nil file only returns an error
 		tr.parents[dir] = os.NewFile(uintptr(fd), dir)
