@@ -120,7 +120,7 @@ context.set_alpn_protocols(sys.argv[2:])
 context.wrap_socket(socket.create_connection((sys.argv[1], 443)), server_hostname=sys.argv[1]).close()
 `)
 	persona := f.personaWith(`"policy": {"credentials": {"TOKEN": [%q]}}`, web.Name)
-	f.Sandboxed(persona, "python3 offer.py "+web.Name+" h2 http/1.1").OK()
+	f.Sandboxed(persona, "python3 offer.py "+web.Name+" h2 http/1.1 && python3 offer.py "+web.Name+" http/1.0").OK()
 	f.expectNo("the refusals", f.logged(policy.EventDeny), "handshake")
 	f.Sandboxed(persona, "python3 offer.py "+web.Name+" h2").Fails().Warns("terminates TLS .*h2.* out of credentials")
 }

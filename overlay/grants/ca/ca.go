@@ -97,7 +97,7 @@ func (a *Authority) Server(target hosts.Target) (*tls.Config, error) {
 	}
 	config := &tls.Config{
 		Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}},
-		NextProtos:   []string{"http/1.1"},
+		NextProtos:   []string{"http/1.1", "http/1.0"},
 	}
 	a.issued.Add(target.Host(), config)
 	return config, nil
