@@ -13,13 +13,17 @@ func NeedsReview(run record.Header, env policy.Env) undo.NeedsReview {
 		Places: run.Places, ProjectFiles: run.ProjectFiles, Mounts: []policy.Mount{{Kind: policy.MountWritable, Path: run.Places.Workspace}},
 	}})
 	tr.history.findGit = func() string { return "" } // no commit is looked at
-	return func(from, to string) bool {
+	return func(from, to string, read func() []byte) bool {
 		if tr.rules == nil {
 			tr.learnRules()
 		}
+		if tr.isSequencerFile(to) {
+			file := &content{Data: read()}
+			return file.Data == nil || !same(file, withoutPrograms(to, file, nil))
+		}
 		_ = tr.discover(to) // the rules that go by name still apply
 		kind := tr.kindOf(to, isGitDir)
-		return kind == project && !tr.isSequencerFile(to) || kind > project && from != to && tr.kindOf(from, isGitDir) == ordinary
+		return kind == project || kind > project && from != to && tr.kindOf(from, isGitDir) == ordinary
 	}
 }
 

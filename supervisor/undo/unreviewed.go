@@ -6,8 +6,10 @@ import "slices"
 // has those versions too, and taking back only a later step would bring one back. So undo leaves such work out.
 
 // NeedsReview reports whether what a run wrote must be accepted before it gets from one path to another, or
-// into a file if both are the same.
-type NeedsReview func(from, to string) bool
+// into a file if both are the same. read returns that content, or nil if it is not at hand.
+type NeedsReview func(from, to string, read func() []byte) bool
+
+func noContent() []byte { return nil }
 
 // noteAuthor follows whether an object has content that the run wrote and nobody has reviewed.
 func (b *baselines) noteAuthor(o *object, r *record) {
@@ -16,17 +18,33 @@ func (b *baselines) noteAuthor(o *object, r *record) {
 	case o == nil || o.isDir() || b.needsReview == nil:
 	case writes && r.step >= 0:
 		b.unreviewed[o] = true
-	case r.kind == kindAdopt, writes && b.unreviewed[o] && b.needsReview(r.path, r.path): // that undo has passed this check
+	case r.kind == kindAdopt, writes && b.unreviewed[o] && b.needsReview(r.path, r.path, noContent): // that undo has passed this check
 		delete(b.unreviewed, o)
 	}
 }
 
-// wantsUnreviewed reports whether that holds for the version that an object is to get back.
-func (p *plan) wantsUnreviewed(o *object) bool {
+// wantsUnreviewed reports whether the version that an object is to get back needs a review on its way.
+func (p *plan) wantsUnreviewed(o *object, from, to string) bool {
+	isUnreviewed := p.unreviewed[o]
 	if base := p.objects[o]; base != nil && base.want.exists() {
-		return base.wantIsUnreviewed
+		isUnreviewed = base.wantIsUnreviewed
 	}
-	return p.unreviewed[o]
+	return isUnreviewed && p.needsReview(from, to, func() (data []byte) {
+		if file, ok := p.source(o); ok && file.was.size <= smallFile {
+			data, _ = p.store.readIntact(file)
+		}
+		return data
+	})
+}
+
+// hasUnreviewed is the same for the content that it has now.
+func (p *plan) hasUnreviewed(o *object, from, to string) bool {
+	return p.unreviewed[o] && p.needsReview(from, to, func() (data []byte) {
+		if found, _ := p.lookAt(from); found.isRegular() && found.size <= smallFile {
+			data, _ = p.readIfStill(from, found)
+		}
+		return data
+	})
 }
 
 // leaveUnreviewed blocks the work that would give a reviewed path such content.
@@ -37,17 +55,17 @@ func (m *merger) leaveUnreviewed() {
 	rewritten := map[*object]bool{}
 	for _, r := range m.repairs {
 		if home := r.object.home(); r.content && !r.blocked() {
-			m.blockUnreviewed(&r.verdict, m.wantsUnreviewed(r.object), home.path(), m.wantedPath(home))
+			r.leaveIf(m.wantsUnreviewed(r.object, home.path(), m.wantedPath(home)))
 			rewritten[r.object] = !r.blocked()
 		}
 	}
 	for _, work := range m.merges {
 		hasOtherEdit := slices.ContainsFunc(m.editsByPath()[work.path], func(e Edit) bool { return e.Step >= 0 && !m.chosen(e.record) })
-		m.blockUnreviewed(&work.verdict, hasOtherEdit, work.path, work.path)
+		work.leaveIf(hasOtherEdit && m.needsReview(work.path, work.path, noContent))
 	}
 	for at, t := range m.tasks {
 		if to := m.wantedPath(at); t.want != nil && (!t.want.alive() || t.apart) {
-			m.blockUnreviewed(&t.verdict, m.wantsUnreviewed(t.want), to, to)
+			t.leaveIf(m.wantsUnreviewed(t.want, to, to))
 		} else if t.want != nil && !t.blocked() {
 			m.judgeArrival(t, t.want, t.want.home().path(), to, rewritten)
 		}
@@ -57,7 +75,11 @@ func (m *merger) leaveUnreviewed() {
 
 // judgeArrival is for an object that a task moves or links, with all that it holds.
 func (p *plan) judgeArrival(t *task, o *object, from, to string, rewritten map[*object]bool) {
-	p.blockUnreviewed(&t.verdict, rewritten[o] && p.wantsUnreviewed(o) || !rewritten[o] && p.unreviewed[o], from, to)
+	if rewritten[o] {
+		t.leaveIf(p.wantsUnreviewed(o, from, to))
+	} else {
+		t.leaveIf(p.hasUnreviewed(o, from, to))
+	}
 	for name, entry := range o.entries {
 		if own := p.tasks[entry]; entry.holder != nil && (own == nil || own.blocked()) && len(to) < maxDepth {
 			p.judgeArrival(t, entry.holder, from+"/"+name, to+"/"+name, rewritten)
@@ -65,8 +87,8 @@ func (p *plan) judgeArrival(t *task, o *object, from, to string, rewritten map[*
 	}
 }
 
-func (p *plan) blockUnreviewed(v *verdict, isUnreviewed bool, from, to string) {
-	if isUnreviewed && !v.blocked() && p.needsReview(from, to) {
+func (v *verdict) leaveIf(needsReview bool) {
+	if needsReview && !v.blocked() {
 		*v = verdict{obstacle: Unreviewed}
 	}
 }
