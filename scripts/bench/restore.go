@@ -79,9 +79,11 @@ func moveBack(files string) error {
 	count, countErr := strconv.Atoi(files)
 	store, storeErr := os.Open("store")
 	journal, err := os.Create("store/journal")
+	if err = errors.Join(countErr, storeErr, err); err != nil {
+		return err
+	}
 	defer store.Close()
 	defer journal.Close()
-	err = errors.Join(countErr, storeErr, err)
 	for first := 0; first < count && err == nil; first += filesPerFolder {
 		err = moveFolderBack(store, journal, first, min(first+filesPerFolder, count))
 	}
@@ -94,6 +96,9 @@ func moveFolderBack(store, journal *os.File, first, end int) error {
 		return err
 	}
 	folder, err := os.Open(path)
+	if err != nil {
+		return err
+	}
 	defer folder.Close()
 	for i := first; i < end && err == nil; i++ {
 		file := treeFile(i)
