@@ -114,6 +114,26 @@ func TestSSHSettingsAreCopiedWithoutHostSocketsOrPrivateKeys(t *testing.T) {
 	}
 }
 
+func TestSSHValuesAreReadAsSSHReadsThem(t *testing.T) {
+	for _, line := range []string{`Key a\ b=c # note`, `Key='a b=c'`, "\tKey = a\" \"b=c\r\n"} {
+		if got := sshWords(line); !slices.Equal(got, []string{"Key", "a b=c"}) {
+			t.Errorf("%q: got %q", line, got)
+		}
+	}
+}
+
+// A line that is written from its words has the same words.
+func FuzzSSHWords(f *testing.F) {
+	f.Add(`IdentityFile="a \"b" 'c\\' d\ e\ "" # f`)
+	f.Fuzz(func(t *testing.T, line string) {
+		if words := sshWords(line); len(words) > 1 {
+			if again := sshWords(sshLine(words[0], words[1:]...)); !slices.Equal(again, words) {
+				t.Errorf("%q became %q", words, again)
+			}
+		}
+	})
+}
+
 func TestRunTrustsItsOwnAuthorityAndTheCallers(t *testing.T) {
 	plan := newPlan(t, policy.Policy{Credentials: map[string][]string{"TOKEN": {"api.test"}}})
 	company, err := ca.New()

@@ -104,7 +104,7 @@ func (c *sshCopy) knownHosts(names []string) string {
 			files = append(files, c.copyPath(path))
 		}
 	}
-	return `UserKnownHostsFile "` + strings.Join(files, `" "`) + "\"\n"
+	return sshLine("UserKnownHostsFile", files...)
 }
 
 // identity returns the setting with which the run's ssh finds the public half of a key, and so picks the agent's key.
@@ -113,7 +113,7 @@ func (c *sshCopy) identity(keyword, name string) (settings string) {
 	path := c.hostPath(name)
 	inDir := policy.Within(path, c.dir)
 	if !inDir {
-		settings = keyword + ` "` + name + "\"\n"
+		settings = sshLine(keyword, name)
 	}
 	key := strings.TrimSuffix(path, ".pub")
 	c.copyPublicKey(key + "-cert.pub")
@@ -123,14 +123,14 @@ func (c *sshCopy) identity(keyword, name string) (settings string) {
 		}
 		c.withoutPublic = append(c.withoutPublic, key)
 	}
-	return settings + keyword + ` "` + c.copyPath(path) + "\"\n"
+	return settings + sshLine(keyword, c.copyPath(path))
 }
 
 // defaultIdentities returns a block that names ssh's default keys. As ssh does, it leaves out the hosts that have
 // a key of their own, where a second one could log in to another account.
 func (c *sshCopy) defaultIdentities() string {
 	hosts := strings.Join(append([]string{"*"}, c.hostsWithKeys...), ",!")
-	block := fmt.Sprintf("Match originalhost %s host %[1]s\n", hosts)
+	block := fmt.Sprintf("Match originalhost \"%s\" host \"%[1]s\"\n", hosts)
 	for _, name := range []string{"id_rsa", "id_ecdsa", "id_ecdsa_sk", "id_ed25519", "id_ed25519_sk"} {
 		if _, err := os.Stat(c.dir + "/" + name); err == nil || c.hasFile(sshDir+name+".pub") {
 			block += c.identity("IdentityFile", c.dir+"/"+name)
@@ -203,21 +203,52 @@ func (c *sshCopy) read(path, base string, hosts []string, depth int) string {
 	return text.String()
 }
 
-// sshWords returns the keyword and values of a line, up to its comment. Double quotes keep a value together.
-func sshWords(line string) (words []string) {
-	for rest := line; ; {
-		if rest = strings.TrimLeft(rest, " \t\n="); rest == "" || rest[0] == '#' {
-			return words
-		}
+// sshWords returns the keyword and values of a line, up to its comment.
+func sshWords(line string) []string {
+	line = strings.TrimSpace(line)
+	end := strings.IndexAny(line+" ", " \t=")
+	if end == 0 || line[0] == '#' {
+		return nil
+	}
+	words := []string{line[:end]}
+	for rest := strings.TrimLeft(line[end:], " \t="); rest != "" && rest[0] != '#'; rest = strings.TrimLeft(rest, " \t") {
 		var word string
-		if rest[0] == '"' {
-			word, rest, _ = strings.Cut(rest[1:], `"`)
-		} else {
-			end := strings.IndexAny(rest+" ", " \t\n=")
-			word, rest = rest[:end], rest[end:]
-		}
+		word, rest = cutSSHValue(rest)
 		words = append(words, word)
 	}
+	return words
+}
+
+// cutSSHValue reads one value as ssh does. Quotes of either kind keep it together, and a backslash escapes
+// a quote, a backslash or a space outside quotes.
+func cutSSHValue(text string) (value, rest string) {
+	var word []byte
+	var quote byte
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '\\' && i+1 < len(text) && (strings.IndexByte(`'"\`, text[i+1]) >= 0 || quote == 0 && text[i+1] == ' '):
+			i++
+			word = append(word, text[i])
+		case quote == 0 && (c == ' ' || c == '\t'):
+			return string(word), text[i:]
+		case quote == 0 && (c == '"' || c == '\''):
+			quote = c
+		case quote != 0 && c == quote:
+			quote = 0
+		default:
+			word = append(word, c)
+		}
+	}
+	return string(word), ""
+}
+
+// sshLine writes a setting, with each value quoted.
+func sshLine(keyword string, values ...string) string {
+	escape, words := strings.NewReplacer(`\`, `\\`, `"`, `\"`), []string{keyword}
+	for _, value := range values {
+		words = append(words, `"`+escape.Replace(value)+`"`)
+	}
+	return strings.Join(words, " ") + "\n"
 }
 
 func expandIncludes(patterns []string, base, home string) (paths []string) {

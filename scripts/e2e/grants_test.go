@@ -169,7 +169,8 @@ func TestGrantSSHAgentFindsKeysAndKnownHostsWhereTheSettingsSay(t *testing.T) {
 		fmt.Fprintf(&config, "Host %s\n  HostName %s\n  %s\n", host.alias, server.Name, host.settings)
 	}
 	f.Write("~/.ssh/work_hosts", known.String())
-	f.Write("~/.ssh/config", config.String()+"Host *\n  User forge\n  BatchMode yes\n  IdentitiesOnly yes\n  UserKnownHostsFile ~/.ssh/work_hosts\n")
+	f.Write("~/.ssh/config", config.String()+"Host 'with space'\n  IdentityFile ~/.ssh/no\\ key\n"+
+		"Host *\n  User forge\n  BatchMode yes\n  IdentitiesOnly yes\n  UserKnownHostsFile ~/.ssh/work_hosts\n")
 	const script = `for host in default folder bare project other-account; do ssh -n $host true; echo $host $?; done`
 	const want = `\Adefault 0\nfolder 0\nbare 0\nproject 0\nother-account 255\n\z`
 	f.Shell(script).Prints(want)
