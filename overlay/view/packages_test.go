@@ -148,3 +148,16 @@ func FuzzSettingsLines(f *testing.F) {
 		}
 	})
 }
+
+// The copies of Mercurial's and Jujutsu's settings have nothing more to lose, so no line of them has changed its meaning.
+func FuzzVersionControlSettings(f *testing.F) {
+	f.Add("[ui]\nusername = A\r\n editor=b\n[auth]\npassword=c\n[extensions]\nrebase=\nd=/e\n%include f")
+	f.Add("[user]\nname='A'\n[[--scope]]\n--when.repositories=['b']\nui.editor='c'")
+	f.Fuzz(func(t *testing.T, text string) {
+		for _, reduce := range []func(string) []byte{mercurialSettings, jujutsuSettings} {
+			if once := string(reduce(text)); string(reduce(once)) != once {
+				t.Errorf("%q became %q", once, reduce(once))
+			}
+		}
+	})
+}

@@ -29,9 +29,13 @@ const (
 )
 
 // Nameservers returns those of the host's /etc/resolv.conf. Without any, the C library asks the host itself.
-func Nameservers() (servers []netip.AddrPort) {
+func Nameservers() []netip.AddrPort {
 	settings, _ := os.ReadFile("/etc/resolv.conf")
-	for line := range strings.Lines(string(settings)) {
+	return nameserversIn(string(settings))
+}
+
+func nameserversIn(settings string) (servers []netip.AddrPort) {
+	for line := range strings.Lines(settings) {
 		if words := strings.Fields(line); len(words) > 1 && words[0] == "nameserver" {
 			if addr, err := netip.ParseAddr(words[1]); err == nil {
 				servers = append(servers, netip.AddrPortFrom(addr, dnsPort))

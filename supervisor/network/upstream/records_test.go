@@ -87,3 +87,13 @@ func TestRecordsComeAsTheNameserverHasThem(t *testing.T) {
 		t.Errorf("a broken server: got %v", err)
 	}
 }
+
+// Whatever resolv.conf holds, there is a server to ask.
+func FuzzNameservers(f *testing.F) {
+	f.Add("#nameserver 192.0.2.1\nnameserver\nnameserver\tfe80::1%eth0\r\nnameserver x")
+	f.Fuzz(func(t *testing.T, settings string) {
+		if servers := nameserversIn(settings); len(servers) == 0 || slices.ContainsFunc(servers, func(s netip.AddrPort) bool { return !s.IsValid() }) {
+			t.Errorf("got %v", servers)
+		}
+	})
+}
