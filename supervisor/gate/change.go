@@ -83,3 +83,8 @@ func (c *Change) opensTmpfile() bool {
 // Handlers run on several threads at once, with the caller's credentials and the host's view of the
 // files. No rename overlaps another change, and two changes to one path never overlap.
 type Handler func(*Change) error
+
+// StaleError is how a Handler that has replaced the Change's file has the call started again, even with O_NONBLOCK.
+type StaleError struct{}
+
+func (StaleError) Error() string { return "the file has been replaced" }

@@ -27,7 +27,7 @@ func (g *Gate) serve(t *thread, call *seccomp.Notification) bool {
 	} else if r.Opened >= 0 {
 		unix.Close(r.Opened)
 	}
-	if blocks && errors.Is(err, unix.EWOULDBLOCK) {
+	if blocks && errors.Is(err, unix.EWOULDBLOCK) || errors.Is(err, StaleError{}) {
 		return false
 	}
 	if call.Number == unix.SYS_OPENAT2 && errors.Is(err, errLeftToKernel) && !landlockSeesTruncation() {

@@ -41,7 +41,7 @@ func (c call) open(t *tracked) error {
 	case t.kind == project && c.At.Exists && c.At.Stat.Nlink > 1 && t.Left != nil && !c.isBeingWritten(t):
 		// Its other names would keep the change, so the run gets a copy. The gate starts the call again, as the
 		// handlers before this one have looked at the old file.
-		return cmp.Or(c.replace(t.Path, t.Left), error(unix.EWOULDBLOCK))
+		return cmp.Or(c.replace(t.Path, t.Left), error(gate.StaleError{}))
 	}
 	wasOpen := t.Open
 	if t.Open = t.Open || t.kind == project || c.Op == policy.OpCreate; t.Open {
