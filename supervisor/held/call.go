@@ -214,6 +214,7 @@ func (c call) replace(path string, put *content) error {
 // there, which the undo journal does not see. So the journal is shown the original's deletion, and keeps the original.
 func (c call) recreate(path string, put *content) error {
 	return inParent("write", path, func(dir int, name string) error {
+		defer unlock(dir)() // a read-only folder can be renamed
 		at := gate.Entry{Dir: dir, Name: name, Path: path}
 		remove := gate.Change{Op: policy.OpDelete, Tid: c.Tid, At: at, Opened: -1}
 		remove.At.Exists = unix.Fstatat(dir, name, &remove.At.Stat, unix.AT_SYMLINK_NOFOLLOW) == nil

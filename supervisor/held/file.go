@@ -112,6 +112,7 @@ func readOpen(file *os.File) (*content, error) {
 // write puts c at path in one step and on a fresh inode, so that no descriptor or link from before reaches it.
 func write(path string, c *content) error {
 	return inParent("write", path, func(dir int, name string) error {
+		defer unlock(dir)() // a run can write a file in a folder that it has made read-only
 		switch {
 		case c == nil:
 			return unix.Unlinkat(dir, name, 0)
@@ -120,10 +121,6 @@ func write(path string, c *content) error {
 		}
 		temp := tempPrefix + rand.Text()
 		err := create(dir, temp, c)
-		if errors.Is(err, unix.EACCES) { // a run can write a file in a folder that it has made read-only
-			defer unlock(dir)()
-			err = create(dir, temp, c)
-		}
 		if err == nil {
 			copyAccess(dir, name, temp)
 			err = unix.Renameat(dir, temp, dir, name)
@@ -162,10 +159,10 @@ func copyAccess(dir int, from, to string) {
 	}
 }
 
-// unlock makes a folder writable, if it can, and returns a function that restores its mode.
+// unlock makes a read-only folder writable, if it can, and returns a function that restores its mode.
 func unlock(dir int) func() {
 	var stat unix.Stat_t
-	if unix.Fstat(dir, &stat) != nil || unix.Fchmodat(dir, ".", stat.Mode|0o200, 0) != nil {
+	if unix.Fstat(dir, &stat) != nil || stat.Mode&0o200 != 0 || unix.Fchmodat(dir, ".", stat.Mode|0o200, 0) != nil {
 		return func() {}
 	}
 	return func() { _ = unix.Fchmodat(dir, ".", stat.Mode, 0) }

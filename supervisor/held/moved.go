@@ -27,8 +27,9 @@ func (tr *Tracker) keepParent(path string) {
 	if len(tr.parents) >= maxParents && tr.parents[dir] == nil {
 		return
 	}
+	tr.parents[dir].Close() // it may be an earlier folder of that name; a nil file only returns an error
+	delete(tr.parents, dir)
 	if fd, err := linux.Open(dir, unix.O_PATH|unix.O_DIRECTORY); err == nil {
-		tr.parents[dir].Close() // a nil file only returns an error
 		tr.parents[dir] = os.NewFile(uintptr(fd), dir)
 	}
 }

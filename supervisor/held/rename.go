@@ -241,6 +241,9 @@ func (m *move) commit(err error, change func() error) error {
 	for _, a := range m.incoming {
 		m.dropWriters(a.tracked)
 		m.changed[a.tracked] = true
+		if a.stored {
+			m.keepParent(a.Path) // its folder may only now be there
+		}
 		if a.Left.Link {
 			m.seen = nil
 		}
