@@ -20,8 +20,10 @@ type baselines struct {
 	pids       map[int]bool // of the run's processes that made a change
 	truncating *object      // what the run's last record was about to truncate, if anything
 
-	needsReview NeedsReview
-	unreviewed  map[*object]bool // see noteAuthor
+	needsReview    NeedsReview
+	unreviewed     map[*object]bool // see noteAuthor; it has every object that the run has written
+	reviewedCopies map[string]bool  // by their names in the store
+	undonePaths    []string         // those that the chosen records of an undo name
 
 	lastUndo    policy.Step
 	chosenSteps map[policy.Step]bool
@@ -84,7 +86,7 @@ func newBaselines() *baselines {
 // collect replays the journal from an offset on. It only counts the lone deletions.
 func collect(log *logFile, from int64, chosen func(*record) bool, lone *loneDeletions, needsReview NeedsReview) (*baselines, error) {
 	b := newBaselines()
-	b.needsReview, b.unreviewed = needsReview, map[*object]bool{}
+	b.needsReview, b.unreviewed, b.reviewedCopies = needsReview, map[*object]bool{}, map[string]bool{}
 	b.from, b.isChosenLone = from, func(r *record) bool { return lone.has(r) && chosen(r) }
 	return b, log.each(from, func(r *record) {
 		isChosen := (r.kind.isChange() || r.kind == kindMember) && chosen(r)
@@ -135,6 +137,9 @@ func (b *baselines) take(r *record, chosen bool) {
 		b.noteObject(e.subject, r, r.at, chosen, r.kind == kindWrite || r.kind == kindRemove)
 		b.noteObject(e.other, r, r.over, chosen, r.kind == kindMove)
 		b.noteAuthor(e.subject, r)
+		if chosen && r.step < 0 {
+			b.undonePaths = append(b.undonePaths, r.path, r.newPath)
+		}
 	}
 }
 

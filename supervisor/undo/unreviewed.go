@@ -13,13 +13,22 @@ func noContent() []byte { return nil }
 
 // noteAuthor follows whether an object has content that the run wrote and nobody has reviewed.
 func (b *baselines) noteAuthor(o *object, r *record) {
-	writes := r.kind == kindMake || r.kind == kindWrite
-	switch {
-	case o == nil || o.isDir() || b.needsReview == nil:
+	if o == nil || o.isDir() || b.needsReview == nil {
+		return
+	}
+	isUnreviewed, wasWritten := b.unreviewed[o]
+	if r.kind == kindWrite && r.has(flagCopied) && !isUnreviewed {
+		b.reviewedCopies[r.savedFiles()[0].name()] = true
+	}
+	switch writes := r.kind == kindMake || r.kind == kindWrite; {
 	case writes && r.step >= 0:
 		b.unreviewed[o] = true
-	case r.kind == kindAdopt, writes && b.unreviewed[o] && b.needsReview(r.path, r.path, noContent): // that undo has passed this check
-		delete(b.unreviewed, o)
+	case !wasWritten:
+	case r.kind == kindAdopt && b.needsReview("/", r.path, noContent): // under an ordinary name, it may be a held hook that has moved
+		b.unreviewed[o] = false
+	case writes: // an undo that wrote a held file has passed this check
+		_, source := r.goal()
+		b.unreviewed[o] = !b.reviewedCopies[source] && !b.needsReview(r.path, r.path, noContent)
 	}
 }
 
@@ -49,8 +58,14 @@ func (p *plan) hasUnreviewed(o *object, from, to string) bool {
 
 // leaveUnreviewed blocks the work that would give a reviewed path such content.
 func (m *merger) leaveUnreviewed() {
-	if m.needsReview == nil || m.end.closed && m.since > m.alive { // all that comes back was on the host after the run
+	if m.needsReview == nil {
 		return
+	}
+	if m.end.closed && m.since > m.alive { // all that comes back was on the host after the run, but a rename may have come since
+		needsReview, undone := m.needsReview, NewPathSet(m.undonePaths)
+		m.needsReview = func(from, to string, read func() []byte) bool {
+			return undone.around(to) == nil && needsReview(from, to, read)
+		}
 	}
 	rewritten := map[*object]bool{}
 	for _, r := range m.repairs {
