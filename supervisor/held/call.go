@@ -149,7 +149,7 @@ func (c call) alter(t *tracked) error {
 	put, err := c.decide(t, &wanted)
 	switch {
 	case err != nil:
-	case put == &wanted && (c.Op == policy.OpSymlink || same(old.Left, old.view())):
+	case put == &wanted && c.At.Stat.Nlink <= 1 && (c.Op == policy.OpSymlink || same(old.Left, old.view())): // other names must not change
 		err = c.next(c.Change)
 	default:
 		err = c.replace(t.Path, put)
