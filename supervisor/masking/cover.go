@@ -196,11 +196,7 @@ func (m *Masker) refresh(c *cover) error {
 		return err
 	}
 	if content != c.content || c.outdated {
-		// The name is asked for after the content, as the user may have moved the file before changing it.
-		if now, _ := os.Readlink(linux.FdPath(c.real)); now != c.path || m.isDenied(now) {
-			return unix.ENOENT
-		}
-		rendered, err := m.render(c.path, content)
+		rendered, err := m.renderInPlace(c, content)
 		if err != nil {
 			return err
 		}
@@ -208,6 +204,15 @@ func (m *Masker) refresh(c *cover) error {
 	}
 	c.seen = stampOf(&stat)
 	return m.show(c)
+}
+
+// renderInPlace renders what was just read of a cover's real file, unless that has left its path or may not be read.
+// The name is asked for after the content, as the user may have moved the file before changing it.
+func (m *Masker) renderInPlace(c *cover, content string) (version, error) {
+	if now, _ := os.Readlink(linux.FdPath(c.real)); now != c.path || m.isDenied(now) {
+		return version{}, unix.ENOENT
+	}
+	return m.render(c.path, content)
 }
 
 func (m *Masker) refreshAll() {
@@ -228,7 +233,8 @@ func (m *Masker) followRenames() {
 		default:
 			delete(m.covers, c.path)
 			if !m.masksAlike(c.path, now) {
-				c.version, c.seen = version{}, stamp{} // refresh renders it by its new name
+				// refresh renders it by its new name. The view is the base of an edit that is under way.
+				c.version, c.seen, c.outdated = version{view: c.view}, stamp{}, true
 			}
 			c.path, c.unexposed = now, false
 			moved = append(moved, c)

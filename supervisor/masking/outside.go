@@ -27,7 +27,7 @@ func (m *Masker) mergeOutside(c *cover, edited string, attributes *unix.Stat_t) 
 	} else if err != nil || content == c.content {
 		return edited, err
 	}
-	current, err := m.render(c.path, content)
+	current, err := m.renderInPlace(c, content)
 	if err != nil {
 		return "", err
 	}
