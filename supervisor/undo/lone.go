@@ -91,48 +91,47 @@ type loneRecords struct {
 	others  []record
 }
 
-// eachLoneBatch passes on the chosen lone deletions, until visit returns false. visit may add to the journal, and
-// restore its batch, while another goroutine reads and checks the next.
+// concurrentChecks is how many batches are checked at once. Some time after a run, each check waits for the disk.
+const concurrentChecks = 8
+
+// eachLoneBatch passes on the chosen lone deletions in order, until visit returns false. visit may add to the journal,
+// and restore its batch, while other goroutines read and check the next ones.
 func (p *plan) eachLoneBatch(log *logFile, visit func(loneRecords) bool) (err error) {
 	if p.loneCount == 0 {
 		return nil
 	}
-	known, batches := log.snapshot(), make(chan loneRecords)
+	known, checks := log.snapshot(), make(chan chan loneRecords, concurrentChecks)
 	var stopped atomic.Bool
 	go func() {
-		defer close(batches)
-		err = p.readLoneBatches(known, batches, &stopped)
+		defer close(checks)
+		err = p.readLoneBatches(known, &stopped, func(removals []record) {
+			checked := make(chan loneRecords, 1)
+			checks <- checked
+			go func() { checked <- p.separateRoutine(removals) }()
+		})
 	}()
-	for batch := range batches {
-		if !stopped.Load() && !visit(batch) {
+	for checked := range checks {
+		if batch := <-checked; !stopped.Load() && !visit(batch) {
 			stopped.Store(true)
 		}
 	}
 	return err
 }
 
-func (p *plan) readLoneBatches(log *logFile, batches chan<- loneRecords, stopped *atomic.Bool) error {
-	check := routineCheck{plan: p, content: make([]byte, chunkSize)}
-	defer check.folder.close()
-	var batch loneRecords
+func (p *plan) readLoneBatches(log *logFile, stopped *atomic.Bool, send func([]record)) error {
+	size := min(loneBatch, p.loneCount)
+	batch := make([]record, 0, size)
 	err := log.each(p.from, func(r *record) {
-		switch {
-		case stopped.Load() || !p.isChosenLone(r) || !p.paths.isEmpty() && len(p.paths.around(r.path)) == 0:
+		if stopped.Load() || !p.isChosenLone(r) || !p.paths.isEmpty() && len(p.paths.around(r.path)) == 0 {
 			return
-		case !check.passes(r):
-			batch.others = append(batch.others, *r)
-		case batch.routine == nil:
-			batch.routine = append(make([]record, 0, loneBatch), *r)
-		default:
-			batch.routine = append(batch.routine, *r)
 		}
-		if len(batch.routine)+len(batch.others) == loneBatch {
-			batches <- batch
-			batch = loneRecords{}
+		if batch = append(batch, *r); len(batch) == loneBatch {
+			send(batch)
+			batch = make([]record, 0, size)
 		}
 	})
 	if err == nil {
-		batches <- batch
+		send(batch)
 	}
 	return err
 }

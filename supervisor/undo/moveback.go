@@ -3,6 +3,7 @@ package undo
 import (
 	"errors"
 	"path"
+	"slices"
 
 	"golang.org/x/sys/unix"
 )
@@ -43,6 +44,20 @@ type routineCheck struct {
 	content []byte
 }
 
+// separateRoutine takes over a list of lone deletions.
+func (p *plan) separateRoutine(removals []record) loneRecords {
+	check, batch := routineCheck{plan: p}, loneRecords{routine: removals[:0]}
+	defer check.folder.close()
+	for i := range removals {
+		if check.passes(&removals[i]) {
+			batch.routine = append(batch.routine, removals[i])
+		} else {
+			batch.others = append(batch.others, removals[i])
+		}
+	}
+	return batch
+}
+
 func (c *routineCheck) passes(r *record) bool {
 	if r.flags&(flagLinked|flagCopied|flagInUse) != flagLinked || r.at.attrs != "" || !c.isUnchanged(r) {
 		return false
@@ -79,6 +94,7 @@ func (c *routineCheck) isUnchanged(r *record) bool {
 		return false
 	}
 	defer unix.Close(fd)
+	c.content = slices.Grow(c.content, int(r.at.size))
 	n, err := unix.Read(fd, c.content[:r.at.size])
 	return err == nil && int64(n) == r.at.size && checksum(0).add(0, c.content[:n]) == r.sum
 }
