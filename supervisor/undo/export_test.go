@@ -25,12 +25,7 @@ func (r Rig) Next()                        { r.r.next() }
 func (r Rig) End()                         { r.r.end() }
 
 // Settle waits until the files that the run has closed have their results, with the copies.
-func (r Rig) Settle() {
-	r.r.settle()
-	r.r.journal.polling.Lock()
-	defer r.r.journal.polling.Unlock()
-	r.r.journal.results.waiting.Wait()
-}
+func (r Rig) Settle() { r.r.settle() }
 
 // EachRandomRun makes a run of random steps for each seed. It calls after at the launch and after each step.
 func EachRandomRun(t *testing.T, steps int, start func(*testing.T, Rig) (after func(policy.Step), end func())) {

@@ -141,18 +141,21 @@ func (r *rig) next() { r.actor = Actor{Pid: r.actor.Pid + 1, Step: r.actor.Step 
 
 func (r *rig) end() { r.must(r.journal.Close()) }
 
-// settle waits until every file has its result.
+// settle waits until every file has its result, and the copy of that.
 func (r *rig) settle() {
 	for deadline := time.Now().Add(10 * time.Second); ; time.Sleep(time.Millisecond) {
 		r.journal.mu.Lock()
 		left := len(r.journal.pending)
 		r.journal.mu.Unlock()
 		if left == 0 {
-			return
+			break
 		} else if time.Now().After(deadline) {
 			r.Fatalf("%d files stay pending", left)
 		}
 	}
+	r.journal.polling.Lock()
+	defer r.journal.polling.Unlock()
+	r.journal.results.waiting.Wait()
 }
 
 // user writes files from outside the run, each with a time of its own.
