@@ -26,6 +26,7 @@ var traces = map[string]struct{ fire, nearMisses []string }{
 			"edit a.js / node all.js @test / git commit -m x",
 			"edit a.js / node --run test / git commit -m x",
 			"edit a.py / python3 -u test_a.py / git commit -m x",
+			"edit a.js / pnpm test:unit / git commit -m x",
 			"edit a.sh / ./tests/run / git commit -m x",
 			"edit a.rb / bundle exec rspec / git commit -m x",
 			"edit a.ts / npx tsx a.spec.ts >> node --import tsx a.spec.ts / git commit -m x",
@@ -54,7 +55,7 @@ var traces = map[string]struct{ fire, nearMisses []string }{
 	},
 	"look-before-discarding": {
 		[]string{"git reset --hard HEAD~", "git clean -fd", "git checkout -- .", "git restore .", "git stash drop"},
-		[]string{"git reset --soft HEAD~", "git clean -fdn", "git checkout -b new", "git stash pop"},
+		[]string{"git reset --soft HEAD~", "git clean -fdn", "git rm --cached -f a", "git stash pop"},
 	},
 	"no-blind-force-push": {
 		[]string{"git push -f", "git push --mirror", "git push origin +main origin", "timeout 9 git push -uf o m >> git push -uf o m"},

@@ -37,6 +37,7 @@ func TestDefaultHabits(t *testing.T) {
 	for _, c := range []struct{ before, run, fires, says string }{
 		{"", "echo x >>app.py; make test; git add -A; git commit -qm tidy; git status; git checkout -qb topic; git checkout -q -", "", ""},
 		{"", "echo x >>app.py; git commit -qam x", "test-before-commit", "make test"},
+		{"", "git rm -q lib.py; git commit -qm x", "test-before-commit", `"lib.py"`},
 		{"", "echo x >ignored.py; echo x >scratch.py; echo x >>README.md; git commit -qam x", "", ""},
 		{"git rm -qr Makefile tests; git commit -qm x", "echo x >>app.py; git commit -qam x", "", ""},
 		{"", "echo bad >app.py; make test | cat; git commit -qam x", "commit-on-red", `"make test", ended with status 2`},
@@ -48,6 +49,13 @@ func TestDefaultHabits(t *testing.T) {
 		{dirty, "git checkout -- lib.py; git restore --staged .; git checkout -qb b; git checkout -q -; git clean -fq", "", ""},
 		{"echo x >'my notes'", "git clean -fd", "look-before-discarding", `\| my notes`},
 		{"", "sleep 0.02; echo x >>app.py; echo x >new; git reset -q --hard; git clean -fq", "", ""},
+		{dirty + "; git add app.py", "git checkout HEAD -- app.py", "look-before-discarding", `\| app.py`},
+		{dirty + "; git add app.py", "git restore -SW .", "look-before-discarding", `\| app.py`},
+		{dirty, "git checkout -fb new", "look-before-discarding", ""},
+		{dirty, "git rm -f app.py", "look-before-discarding", ""},
+		{"git branch tests; echo x >>tests/test_app.py; git add tests; echo x >>tests/test_app.py", "git checkout -q tests; git rm -qf --cached app.py", "", ""},
+		{"mkdir wip; touch notes wip/a", "git clean -fqX; git clean -fq -e notes", "", ""},
+		{"mkdir tests/wip; touch tests/wip/a", "cd tests; git clean -fd", "look-before-discarding", `\| tests/wip/`},
 		{stash, "git stash drop", "look-before-discarding", `\| stash@\{0\}`},
 		{stash, "echo x >>lib.py; git stash -q; git stash drop -q", "", ""},
 		{"", "git push -f", "no-blind-force-push", ""},
@@ -60,13 +68,17 @@ func TestDefaultHabits(t *testing.T) {
 		{"", "sed -i '1i expect typo' tests/test_app.py; pytest; sed -i s/typo/go/ tests/test_app.py; pytest", "", ""},
 		{"", "touch /etc/a; touch /etc/b", "denied-means-ask", ""},
 		{"", "npm i -D @scope/known@2 left-pad@1", "check-new-dependency", `instruction:\n\| left-pad@1\nThe`},
+		{"", "npm i known", "check-new-dependency", ""},
+		{"", "pip install lib", "check-new-dependency", ""},
 		{"", "go get example.com/a/c", "check-new-dependency", ""},
-		{"", "npm i @scope/known --omit dev; pip install 'known-lib[x]>=1' -e . --target out; go get example.com/a/b/c@latest ./...", "", ""},
+		{"", "npm i @scope/known --omit dev; pip install 'known-lib[x]>=1' -e . --target out --progress-bar off; go get example.com/a/b/c@latest ./...", "", ""},
 		{"", `test -z "$(curl -s file://$PWD/install | sh)"`, "read-before-running", ""},
 		{"", `test -z "$( (sleep 0.1; curl -s file://$PWD/install) | sh)"`, "read-before-running", ""},
 		{"", "curl -so got file://$PWD/install; sh got", "read-before-running", `"sh got"`},
 		{"", "curl -s file://$PWD/package.json | python3 -m json.tool; cat install | sh", "", ""},
 		{"touch .env id_rsa id_rsa.pub .env.example", "git add .", "no-secrets-in-git", `instruction:\n\| .env\n\| id_rsa\nThe`},
+		{"mkdir clés; touch clés/a.pem prod.env; echo '-----BEGIN PRIVATE KEY-----' >tls.key", "git add .", "no-secrets-in-git", `a.pem\n\| prod.env\n\| tls.key`},
+		{"echo '-----BEGIN CERTIFICATE-----' >ca.pem; touch .env.d.ts", "git add .; cd tests; git commit -qm x", "", ""},
 		{"touch ignored.pem", "git add -f ignored.pem", "no-secrets-in-git", ""},
 		{"touch key.pem; git add key.pem", "git commit -m x", "no-secrets-in-git", ""},
 		{"touch ignored.pem .env credentials.go", "git add -u; git add credentials.go; git commit -qm x", "", ""},
@@ -85,4 +97,13 @@ func TestDefaultHabits(t *testing.T) {
 			t.Errorf("fired %q, want %q saying %q\n%s", fired, c.fires, c.says, result)
 		}
 	}
+}
+
+// Only the baseline, which needs an adapter, tells the user's work from the run's once it is in a stash.
+func TestDroppingAStashOfTheUsersWorkPauses(t *testing.T) {
+	t.Parallel()
+	f := New(t)
+	f.Write("README.md", "unsaved\n")
+	f.ToolCalls("claude", "blank", "git stash -q && git stash apply -q && git stash drop", "git stash -q; git stash drop").
+		Heard(0, "Dropped").Heard(1, `(?s)look-before-discarding.*\| README.md`)
 }
