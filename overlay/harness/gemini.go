@@ -41,7 +41,7 @@ func geminiData() Definition {
 				"task": {"invoke_agent"}, "todowrite": {"write_todos"}, "askuserquestion": {"ask_user"}, "notebookedit": {},
 			},
 			Others:     words("activate_skill get_internal_docs enter_plan_mode exit_plan_mode"),
-			VendorSide: words("websearch webfetch"), byName: true,
+			VendorSide: words("websearch webfetch"), MCP: "mcp_{server}_{tool}", byName: true,
 		},
 		ProjectFiles: projectFiles{
 			Files:        []string{".gemini/settings.json", ".gemini/.env"},

@@ -35,7 +35,7 @@ func opencodeData() Definition {
 				"webfetch": {"webfetch"}, "websearch": {"websearch"}, "task": {"task"}, "todowrite": {"todowrite"},
 				"askuserquestion": {"question"}, "notebookedit": {},
 			},
-			Others: words("skill lsp"), byName: true,
+			Others: words("skill lsp"), MCP: "{server}_{tool}", byName: true,
 		},
 		ProjectFiles: projectFiles{
 			Files:   []string{"opencode.json", "opencode.jsonc", ".opencode/package.json"},

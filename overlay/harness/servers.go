@@ -8,6 +8,7 @@ import (
 
 	"ack-run/overlay/harness/config"
 	"ack-run/policy"
+	"ack-run/policy/detect"
 )
 
 // chooseServers keeps the MCP servers that may run, in a form that every harness takes.
@@ -24,7 +25,7 @@ func (r *run) chooseServers() {
 		if name == "" || strings.ContainsFunc(name, func(c rune) bool { return !policy.IsAlphanumeric(c) && c != '-' && c != '_' }) {
 			r.refuse(`use letters, digits, "-" and "_"`, "%q cannot be the name of an MCP server", name)
 		}
-		if server = r.completeServer(name, server); server.Transport == TransportStdio {
+		if server = r.completeServer(name, r.expandLine(name, server)); server.Transport == TransportStdio {
 			r.plan.Helpers = append(r.plan.Helpers, policy.Helper{Program: server.Command, Args: server.Args, Tree: true})
 		}
 		r.servers[name] = server
@@ -51,6 +52,39 @@ func (r *run) serverRules() (allow, deny []string) {
 		}
 	}
 	return allow, deny
+}
+
+// expandLine fills in "~/" and variables in a server's command line and address, since each harness would do that
+// in its own way or not at all. Every process of the run can read a command line, so no secret goes there.
+func (r *run) expandLine(name string, server Server) Server {
+	layers := r.plan.Layers
+	denied := slices.Concat(layers.Root.Env.Deny, layers.Persona.Env.Deny)
+	fill := func(text string) string {
+		if below, ok := strings.CutPrefix(text, "~/"); ok {
+			text = r.plan.Places.Home + "/" + below
+		}
+		return expand(text, func(ref reference) string {
+			_, isServers := server.Env[ref.name]
+			switch value := r.env[ref.name]; {
+			case !isVariable(ref.name) || isServers || server.Credentials[ref.name] != nil: // for the server's own shell
+			case value == "" && ref.optional:
+				return ref.fallback
+			case value == "":
+				r.warn("the MCP server %q needs %s, which is not set", name, ref.name)
+			case detect.Variable(ref.name, value) || policy.MatchesAny(denied, ref.name):
+				r.warn(`the MCP server %q does not get %s, which is withheld from command lines and addresses; pass it in "env" or "headers"`, name, ref.name)
+			default:
+				return value
+			}
+			return ref.text
+		})
+	}
+	server.Command, server.Cwd, server.URL = fill(server.Command), fill(server.Cwd), fill(server.URL)
+	server.Args = slices.Clone(server.Args)
+	for i, arg := range server.Args {
+		server.Args[i] = fill(arg)
+	}
+	return server
 }
 
 // completeServer fills in variables here, so that they need not be in the environment of the model's commands.
@@ -172,30 +206,40 @@ func withReferences(values table) map[string]string {
 }
 
 func isVariable(name string) bool {
-	return name != "" && strings.Trim(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") == ""
+	return name != "" && strings.Trim(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") == "" && (name[0] < '0' || name[0] > '9')
 }
 
-// expandAll replaces ${NAME} and ${NAME:-fallback}. A bare $ stays, as passwords have them.
+// reference is ${NAME} or ${NAME:-fallback}.
+type reference struct {
+	text, name, fallback string
+	optional             bool
+}
+
+// expand replaces each reference. A bare $ stays, as passwords have them.
+func expand(text string, replace func(reference) string) string {
+	var expanded strings.Builder
+	for {
+		before, after, _ := strings.Cut(text, "${")
+		inner, after, closed := strings.Cut(after, "}")
+		if !closed {
+			return expanded.String() + text
+		}
+		ref := reference{text: "${" + inner + "}"}
+		ref.name, ref.fallback, ref.optional = strings.Cut(inner, ":-")
+		expanded.WriteString(before + replace(ref))
+		text = after
+	}
+}
+
 func (r *run) expandAll(values map[string]string, lookUp func(name string) string) map[string]string {
 	expanded := make(map[string]string, len(values))
 	for _, key := range slices.Sorted(maps.Keys(values)) {
-		var value strings.Builder
-		rest := values[key]
-		for {
-			before, after, _ := strings.Cut(rest, "${")
-			name, after, closed := strings.Cut(after, "}")
-			if !closed {
-				break
+		expanded[key] = expand(values[key], func(ref reference) string {
+			if ref.optional && r.env[ref.name] == "" {
+				return ref.fallback
 			}
-			value.WriteString(before)
-			if name, fallback, optional := strings.Cut(name, ":-"); optional && r.env[name] == "" {
-				value.WriteString(fallback)
-			} else {
-				value.WriteString(lookUp(name))
-			}
-			rest = after
-		}
-		expanded[key] = value.String() + rest
+			return lookUp(ref.name)
+		})
 	}
 	return expanded
 }

@@ -17,6 +17,8 @@ type toolNames struct {
 	VendorSide []string `json:"vendorSide"`
 	// AlsoFetch are the harness's tools, other than its webfetch, that take a URL.
 	AlsoFetch []string `json:"alsoFetch"`
+	// MCP is the harness's name for the tool that a policy calls mcp__{server}__{tool}, if it has another.
+	MCP string `json:"mcp"`
 
 	// byName is set if the harness can deny any tool by its name, an MCP server's too.
 	byName bool
@@ -33,11 +35,20 @@ func (t toolNames) translate(names []string) []string {
 			native = append(native, mapped...)
 		} else if i := slices.IndexFunc(t.all(), equalFold(name)); i >= 0 {
 			native = append(native, t.all()[i])
+		} else if server, tool, ok := cutMCPTool(name); ok && t.MCP != "" {
+			native = append(native, strings.NewReplacer("{server}", server, "{tool}", tool).Replace(t.MCP))
 		} else if t.byName {
 			native = append(native, name)
 		}
 	}
 	return sortedSet(native)
+}
+
+// cutMCPTool reads the name that a policy has for an MCP server's tool, which is Claude Code's.
+func cutMCPTool(name string) (server, tool string, ok bool) {
+	rest, isMCP := strings.CutPrefix(name, "mcp__")
+	server, tool, ok = strings.Cut(rest, "__")
+	return server, tool, isMCP && ok
 }
 
 func (t toolNames) all() []string {
@@ -124,7 +135,10 @@ func (r *run) isOpen(layers policy.Layers) bool {
 func (r *run) canDeny(name policy.Tool) bool {
 	layers := r.plan.Layers
 	_, known := r.Tools.Names[string(name)]
+	_, _, isMCPTool := cutMCPTool(string(name))
 	switch {
+	case strings.HasPrefix(string(name), "mcp__") && !isMCPTool: // a whole server, which only claude takes that way
+		return r.name == "claude"
 	case known, r.Tools.byName, name == policy.ToolBash, slices.ContainsFunc(r.Tools.all(), equalFold(string(name))):
 		return true
 	case name == policy.ToolWrite || name == policy.ToolEdit:

@@ -1,5 +1,5 @@
 // The pi extension: applies the tool policy, keeps pi's file tools from its login, and runs the hooks of recipes.
-import { paragraphs, recipeHooks, refusal, run } from "./bridge.js";
+import { isDenied, paragraphs, recipeHooks, refusal } from "./bridge.js";
 
 export default function (pi) {
 	const hooks = (event, session, message) => recipeHooks(event, { session_id: session.sessionManager.getSessionId(), ...message });
@@ -7,7 +7,7 @@ export default function (pi) {
 	let forNextPrompt;
 
 	pi.on("session_start", async ({ reason }, session) => {
-		pi.setActiveTools(pi.getActiveTools().filter((tool) => !run.deniedTools.includes(tool)));
+		pi.setActiveTools(pi.getActiveTools().filter((tool) => !isDenied(tool)));
 		if (reason === "reload") return;
 		const source = { new: "clear", fork: "resume" }[reason] ?? reason;
 		forNextPrompt = (await hooks("SessionStart", session, { source })).context;

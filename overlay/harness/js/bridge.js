@@ -51,10 +51,17 @@ export function allowsServer(name) {
 	return !run.deniedServers.includes(name) && (run.allowedServers?.includes(name) ?? true);
 }
 
+// omp and pi change the case and the punctuation in an MCP tool's name, and omp drops the server's name from the tool's own.
+const plainName = (tool) => tool.toLowerCase().replace(/[^a-z0-9]+/g, "_").replace(/^mcp_(.+?_)\1/, "mcp_$1");
+
+export function isDenied(tool) {
+	return run.deniedTools.some((name) => name === tool || (name.startsWith("mcp__") && plainName(name) === plainName(tool)));
+}
+
 // refusal says why a tool call may not go ahead, if it may not. The kernel cannot tell a file tool
 // from the harness's own use of its login.
 export function refusal(tool, input) {
-	if (run.deniedTools.includes(tool)) return `ack-run: the policy denies the tool ${tool}.`;
+	if (isDenied(tool)) return `ack-run: the policy denies the tool ${tool}.`;
 	const patched = String(input?.patchText ?? "").matchAll(/^\*\*\* [\w ]+: (.+)$/gm);
 	const paths = [input?.filePath, input?.path, input?.paths, Array.from(patched, (match) => match[1])].flat();
 	if (paths.some((path) => typeof path === "string" && isPrivate(path))) {

@@ -1,5 +1,5 @@
 // The omp extension: adds the persona, applies the tool policy, marks steps, and brings notices to the model.
-import { allowsServer, ask, labelOf, paragraphs, recipeHooks, refusal, run } from "../bridge.js";
+import { allowsServer, ask, isDenied, labelOf, paragraphs, recipeHooks, refusal, run } from "../bridge.js";
 
 // omp replaces its own kinds of URL in a command with a quoted path. Each is therefore quoted by
 // itself: inside a longer quotation, the replacement would end that, and what follows would run in omp.
@@ -8,7 +8,7 @@ const quote = (text) => text.split(internalURL).map((part) => `'${part.replaceAl
 
 // omp names an MCP tool mcp__SERVER_TOOL, in lower case and with "_" for other characters.
 function isFromRuledOutServer(tool) {
-	const from = (server) => tool.startsWith(`mcp__${server.toLowerCase().replace(/[^a-z_]+/g, "_").replace(/^_+|_+$/g, "")}_`);
+	const from = (server) => tool.startsWith(`mcp__${server.toLowerCase().replace(/[^a-z0-9]+/g, "_").replace(/^_+|_+$/g, "")}_`);
 	return tool.startsWith("mcp__") && run.allowedServers != null && !run.allowedServers.filter(allowsServer).some(from);
 }
 
@@ -33,7 +33,7 @@ export default function (pi) {
 
 	async function dropDeniedTools() {
 		const active = pi.getActiveTools();
-		const allowed = active.filter((tool) => !run.deniedTools.includes(tool) && !isFromRuledOutServer(tool));
+		const allowed = active.filter((tool) => !isDenied(tool) && !isFromRuledOutServer(tool));
 		if (allowed.length < active.length) await pi.setActiveTools(allowed);
 	}
 
