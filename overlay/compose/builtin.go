@@ -11,7 +11,7 @@ import (
 
 // addSettingsOrBuiltIn adds a persona's settings. If it is a project's persona that has the name of a
 // built-in one and sets no policy, it gets that one's policy: a project that only words its own "dev"
-// must not open what dev closes. It reports whether that happened.
+// must not open what dev closes. It reports whether that happened. The caller's own gets a warning instead.
 func (c *composer) addSettingsOrBuiltIn(entry Entry, outer chain) (inherited bool, err error) {
 	c.hasBuiltIn = c.hasBuiltIn || entry.Root.Origin == source.BuiltIn
 	if c.added[entry.Folder.Real] {
@@ -20,7 +20,7 @@ func (c *composer) addSettingsOrBuiltIn(entry Entry, outer chain) (inherited boo
 	policies := len(c.PolicyFrom)
 	own := c.addSettingsOf(entry, outer)
 	c.added[entry.Folder.Real] = true
-	if own != nil && !errors.Is(own, errNoSettings) || !entry.Folder.Project || len(c.PolicyFrom) > policies {
+	if own != nil && !errors.Is(own, errNoSettings) || entry.Root.Origin == source.BuiltIn || len(c.PolicyFrom) > policies {
 		return false, own
 	}
 	// Another library reads it, so that the hash of the project's files stays the same.
@@ -32,6 +32,13 @@ func (c *composer) addSettingsOrBuiltIn(entry Entry, outer chain) (inherited boo
 	builtIn := library.newComposer(namesake, harness.For(""))
 	if err == nil {
 		err = builtIn.addPersona(namesake)
+	}
+	if err == nil && !entry.Folder.Project {
+		if len(builtIn.PolicyFrom) > 0 {
+			c.warnf(`%s has no policy, unlike the built-in persona that it hides; in its persona.json, write {"include": [{"persona": %q}]} to get that one's, or {"policy": {}}`,
+				entry.Path(), entry.Name)
+		}
+		return false, own
 	}
 	if err == nil {
 		c.PolicyFrom = append(c.PolicyFrom, builtIn.PolicyFrom...)

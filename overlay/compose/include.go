@@ -41,12 +41,20 @@ func (l *Library) readShared(root source.Root, name string) (source.File, error)
 }
 
 // findIncluded finds a persona for a file of root. The built-in personas include only one another,
-// so that a project's "dev" cannot change what "ci" means.
-func (l *Library) findIncluded(root source.Root, name string) (Entry, error) {
+// so that a project's "dev" cannot change what "ci" means. A persona that names itself gets the one that it hides.
+func (l *Library) findIncluded(root source.Root, from source.File, name string) (Entry, error) {
 	if root.Origin == source.BuiltIn {
 		return l.open(KindPersona, root, name)
 	}
-	return l.find(name, l.personaSteps()...)
+	if filepath.Dir(from.Path) != root.Join(name) {
+		return l.find(name, l.personaSteps()...)
+	}
+	later := l.personas[slices.Index(l.personas, root)+1:]
+	entry, err := l.find(name, searchStep{KindPersona, later}, searchStep{KindPersona, []source.Root{l.builtin}})
+	if _, missing := errors.AsType[*NotFoundError](err); missing {
+		err = fmt.Errorf("include cycle: persona %s includes itself, and hides no other of its name", name)
+	}
+	return entry, err
 }
 
 // chain is the files that are being included, by real path, the outermost first.

@@ -88,7 +88,7 @@ func (r installedReader) addAsset(dir, name string, assets *[]harness.Asset) err
 	}
 	isLeftOut := func(name string) bool { return isLitter(name) || name == packages }
 	return r.walkExcept(r.root, filepath.Join(dir, name), isLeftOut, func(below string, file source.File) error {
-		*assets = append(*assets, harness.Asset{Path: filepath.Join(name, below), Data: file.Data, Executable: file.Executable})
+		*assets = append(*assets, assetOf(filepath.Join(name, below), file))
 		return nil
 	})
 }

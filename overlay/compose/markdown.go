@@ -70,7 +70,7 @@ func (e *expander) writeFile(root source.Root, file source.File, outer chain) er
 			e.persona.warnf("%s:%d: %.60q stays as written; only %s is filled in", file.Path, number, token, nameToken)
 			warned = true
 		}
-		malformed, err := e.writeLine(root, line, inner)
+		malformed, err := e.writeLine(root, file, line, inner)
 		if err != nil {
 			return document.At(file.Path, number, err)
 		}
@@ -81,7 +81,7 @@ func (e *expander) writeFile(root source.Root, file source.File, outer chain) er
 	return nil
 }
 
-func (e *expander) writeLine(root source.Root, line string, outer chain) (malformed bool, err error) {
+func (e *expander) writeLine(root source.Root, from source.File, line string, outer chain) (malformed bool, err error) {
 	for line != "" {
 		before, comment, after := cutComment(line)
 		line = after
@@ -92,7 +92,7 @@ func (e *expander) writeLine(root source.Root, line string, outer chain) (malfor
 		}
 		e.out.WriteString(before)
 		if object != "" {
-			if err := e.writeInclude(root, object, outer); err != nil {
+			if err := e.writeInclude(root, from, object, outer); err != nil {
 				return false, err
 			}
 		}
@@ -126,7 +126,7 @@ func directive(comment string) (object string, isInclude bool) {
 	return "", isInclude && (separated || object == "" || object[0] == '{' || object[0] == ':')
 }
 
-func (e *expander) writeInclude(root source.Root, object string, outer chain) error {
+func (e *expander) writeInclude(root source.Root, from source.File, object string, outer chain) error {
 	if e.includes++; e.includes > MaxIncludes {
 		return fmt.Errorf("the instructions have more than %d includes", MaxIncludes)
 	}
@@ -144,7 +144,7 @@ func (e *expander) writeInclude(root source.Root, object string, outer chain) er
 		}
 		return e.writeFile(root, file, outer)
 	}
-	entry, err := e.findIncluded(root, include.Persona)
+	entry, err := e.findIncluded(root, from, include.Persona)
 	if err != nil {
 		return err
 	}

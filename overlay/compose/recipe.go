@@ -136,7 +136,7 @@ func (c *composer) addRecipeFiles(entry Entry, doc *document.Document, given rec
 		add   func(path string) error
 	}{
 		{"rules", given.Rules, func(path string) error { return c.addRules(entry, path) }},
-		{"skills", given.Skills, func(path string) error { return c.addAssets(entry, "skill", path, &c.Skills) }},
+		{"skills", given.Skills, func(path string) error { return c.addSkill(entry, path) }},
 		{"commands", given.Commands, func(path string) error { return c.addAssets(entry, "command", path, &c.Commands) }},
 	} {
 		for index, item := range list.paths {

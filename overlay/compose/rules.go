@@ -74,6 +74,7 @@ func (c *composer) addRulesAt(root source.Root, path, owner string) error {
 		if !ok && below == "" {
 			return fmt.Errorf("a rule is a .md file, unlike %s", file.Path)
 		} else if !ok {
+			c.warnIfMisnamed(file)
 			return nil
 		}
 		if name == "RULE" { // a rule kept as a folder
@@ -150,9 +151,41 @@ func (c *composer) addAssets(entry Entry, kind, path string, assets *[]harness.A
 		return err
 	}
 	return c.walk(entry.Root, entry.file(path), func(below string, file source.File) error {
-		*assets = append(*assets, harness.Asset{Path: filepath.Join(name, below), Data: file.Data, Executable: file.Executable})
+		*assets = append(*assets, assetOf(filepath.Join(name, below), file))
 		return nil
 	})
+}
+
+const skillFile = "SKILL.md"
+
+// assetOf gives a skill's text as plain UTF-8, since codex passes over one with a byte order mark.
+func assetOf(path string, file source.File) harness.Asset {
+	if filepath.Base(path) == skillFile {
+		if text, err := file.Text(); err == nil {
+			file.Data = []byte(text)
+		}
+	}
+	return harness.Asset{Path: path, Data: file.Data, Executable: file.Executable}
+}
+
+// addSkill warns of a skill that harnesses would pass over in silence.
+func (c *composer) addSkill(entry Entry, path string) error {
+	if err := c.addAssets(entry, "skill", path, &c.Skills); err != nil {
+		return err
+	}
+	if folder, _ := c.reader.List(entry.Root, entry.file(path)); !folder.Has(skillFile) { // a file has no entries
+		c.warnf("%s: the model may not get the skill %q; list each folder that has a %s", entry, path, skillFile)
+	}
+	return nil
+}
+
+// warnIfMisnamed warns of a file that was meant as a rule or a habit, and is left out for its ending.
+func (c *composer) warnIfMisnamed(file source.File) {
+	for _, ending := range []string{".mdc", ".markdown", ".md.txt", ".yaml", ".yml"} {
+		if strings.HasSuffix(strings.ToLower(file.Path), ending) {
+			c.warnf("%s is not read; rules and habits are .md files", file.Path)
+		}
+	}
 }
 
 // addSharedHabits adds the habits beside the persona, then those that the project has for all.
@@ -184,6 +217,7 @@ func (c *composer) addHabits(root source.Root, dir string) error {
 	return c.walk(root, dir, func(_ string, file source.File) error {
 		name, ok := cutMarkdown(filepath.Base(file.Path))
 		if !ok || strings.EqualFold(name, "README") {
+			c.warnIfMisnamed(file)
 			return nil
 		}
 		text, err := file.Text()

@@ -117,7 +117,7 @@ func (c *composer) addSettings(root source.Root, file source.File, outer chain) 
 		return err
 	}
 	for index, include := range settings.Include {
-		if err := c.addInclude(root, include, inner); err != nil {
+		if err := c.addInclude(root, file, include, inner); err != nil {
 			return doc.Place(err, "include", strconv.Itoa(index))
 		}
 	}
@@ -136,7 +136,7 @@ func (c *composer) addSettings(root source.Root, file source.File, outer chain) 
 	return c.addRestrictions(doc, settings.Restrictions)
 }
 
-func (c *composer) addInclude(root source.Root, include Include, outer chain) error {
+func (c *composer) addInclude(root source.Root, from source.File, include Include, outer chain) error {
 	if err := include.check(); err != nil {
 		return err
 	}
@@ -147,7 +147,7 @@ func (c *composer) addInclude(root source.Root, include Include, outer chain) er
 		}
 		return c.addSettings(root, file, outer)
 	}
-	entry, err := c.findIncluded(root, include.Persona)
+	entry, err := c.findIncluded(root, from, include.Persona)
 	if err != nil {
 		return err
 	}
@@ -192,6 +192,13 @@ type Defaults struct {
 }
 
 func (c *composer) addDefaults(file string, lists map[string][]string) {
+	for _, key := range slices.Sorted(maps.Keys(lists)) {
+		for _, arg := range lists[key] {
+			if flag, _, joined := strings.Cut(arg, " "); joined && len(flag) > 1 && flag[0] == '-' && !strings.Contains(flag, "=") {
+				c.warnf("%s: defaults %.80q is one argument; give the flag and its value an entry each", file, arg)
+			}
+		}
+	}
 	shared := ""
 	for _, key := range []string{"global", "*", "any"} {
 		if args, ok := lists[key]; ok && shared == "" {

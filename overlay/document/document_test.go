@@ -104,6 +104,7 @@ func TestMistakesHaveALineAndAFix(t *testing.T) {
 		{ParseYAML, "name: a\nname: b", "f:2: key \"name\" is already given", ""},
 		{ParseYAML, "policy:\n  allow:\n", "policy.allow must be a list, not null", ""},
 		{ParseYAML, "policy:\n  allow:\n  - !x.txt\n", "f:3: \"!x.txt\" is read as a YAML tag", "quotes"},
+		{ParseYAML, "env: {é: a, N: ! grep x}", "f:1: \"!\" is read as a YAML tag", "quotes"},
 		{ParseYAML, "name: a\nenv:\n\tN: 1", "f:3: broken YAML", "spaces"},
 		{ParseYAML, "name: a\n---\nname: b", "a second document", "---"},
 		{ParseYAML, "extra: &a [*a]", "nested more than", ""},

@@ -1,8 +1,9 @@
 package document
 
 import (
-	"fmt"
 	"reflect"
+	"slices"
+	"strconv"
 	"strings"
 
 	"ack-run/policy"
@@ -10,19 +11,21 @@ import (
 
 // suggestKey also recognises a key that is spelt correctly but belongs one level deeper.
 func suggestKey(key string, fields []Field) string {
+	var parents []string
 	for _, field := range fields {
 		inner := field.Type
 		if inner.Kind() == reflect.Pointer || inner.Implements(reflect.TypeFor[Several]()) {
 			inner = inner.Elem()
 		}
-		if inner.Kind() != reflect.Struct {
-			continue
+		if inner.Kind() == reflect.Struct && slices.Contains(keysOf(Fields(inner)), key) {
+			parents = append(parents, strconv.Quote(field.Key))
 		}
-		for _, nested := range Fields(inner) {
-			if nested.Key == key {
-				return fmt.Sprintf("move it inside %q", field.Key)
-			}
-		}
+	}
+	switch {
+	case parents != nil:
+		return "move it inside " + strings.Join(parents, " or ")
+	case key == "disabled" && slices.Contains(keysOf(fields), "enabled"): // as in other programs' lists of MCP servers
+		return `remove it, or to turn this off write "enabled": false`
 	}
 	return policy.SuggestOrList(key, keysOf(fields))
 }

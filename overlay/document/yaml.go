@@ -13,7 +13,7 @@ import (
 
 // ParseYAML reads a file that holds one YAML document.
 func ParseYAML(file, text string) (*Document, error) {
-	b := yamlBuilder{builder{Document: &Document{file: file}}}
+	b := yamlBuilder{builder{Document: &Document{file: file}}, strings.Split(text, "\n")}
 	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
 		var parsed yaml.Node
 		if err := decoder.Decode(&parsed); errors.Is(err, io.EOF) {
@@ -68,7 +68,10 @@ func FrontMatter[T any](file, text string) (head T, body string, err error) {
 	return head, text, nil
 }
 
-type yamlBuilder struct{ builder }
+type yamlBuilder struct {
+	builder
+	lines []string
+}
 
 func (b *yamlBuilder) convert(parsed *yaml.Node, depth int) (*node, error) {
 	n := &node{line: parsed.Line}
@@ -99,7 +102,11 @@ func (b *yamlBuilder) convert(parsed *yaml.Node, depth int) (*node, error) {
 
 func (b *yamlBuilder) setScalar(n *node, parsed *yaml.Node) error {
 	n.text, n.bare = parsed.Value, true
-	switch tag := parsed.ShortTag(); {
+	tag := parsed.ShortTag()
+	if b.hasEmptyTag(parsed) {
+		tag = "!"
+	}
+	switch {
 	case tag == "!!null":
 		n.kind = kindNull
 	case tag == "!!bool":
@@ -112,6 +119,21 @@ func (b *yamlBuilder) setScalar(n *node, parsed *yaml.Node) error {
 		return b.errorf(n.line, "put text that starts with ! in quotes", "%q is read as a YAML tag", tag)
 	}
 	return nil
+}
+
+// hasEmptyTag reports whether a value begins with "! ". The parser drops that without a trace, which would turn
+// the script "! grep x" into its opposite.
+func (b *yamlBuilder) hasEmptyTag(parsed *yaml.Node) bool {
+	if parsed.Line < 1 || parsed.Line > len(b.lines) {
+		return false
+	}
+	line, column := b.lines[parsed.Line-1], 0
+	for at := range line {
+		if column++; column == parsed.Column {
+			return strings.HasPrefix(line[at:], "! ")
+		}
+	}
+	return false
 }
 
 func (b *yamlBuilder) addMembers(object *node, pairs []*yaml.Node, depth int) error {

@@ -72,7 +72,8 @@ func (r *run) listSkills() string {
 	list := ""
 	for _, asset := range r.brief.Skills {
 		if path.Base(asset.Path) == "SKILL.md" {
-			list += fmt.Sprintf("- %s/skills/%s%s\n", textDir, asset.Path, description(asset.Data))
+			about := strings.Fields(parseCommand(path.Dir(asset.Path), string(asset.Data)).description)
+			list += fmt.Sprintf("- %s/skills/%s: %s\n", textDir, asset.Path, strings.Join(about, " "))
 		}
 	}
 	return headed("## Skills\n\nBefore a task that one of these files is about, read it and follow it.", list)

@@ -1,6 +1,7 @@
 package habit
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"strconv"
@@ -109,6 +110,9 @@ func (c *compiler) commandsOf(at place, texts []string) *commands {
 	c.each(at, texts, `write one command as it is typed, such as "git push --force"`, func(e entry) error {
 		if e.isFile {
 			return list.files.add(e)
+		}
+		if strings.Contains(e.text, ", ") && !strings.ContainsAny(e.text, `'"`) {
+			return errors.New("a comma does not separate commands here; give each an entry of its own in a list")
 		}
 		rule, err := command.ParseRule(e.text)
 		if err == nil && e.exception {
