@@ -60,6 +60,8 @@ func TestDefaultHabits(t *testing.T) {
 		{stash, "echo x >>lib.py; git stash -q; git stash drop -q", "", ""},
 		{"", "git push -f", "no-blind-force-push", ""},
 		{"", "for i in 1 2 3 4; do cat missing; done", "stop-repeating", `"cat missing" has now failed 3 times`},
+		{"", "for i in 1 2 3; do bash -c 'cat missing'; done", "stop-repeating", `"cat missing"`}, // bash becomes cat
+		{"", "for i in 1 2 3; do bash -c 'python3 missing'; done", "stop-repeating", `"python3 missing"`},
 		{"echo 'for i in 1 2 3 4; do ! cat missing; done' >verify", "sh verify; sh verify", "", ""},
 		{"", `python3 -c 'import os; [os.system("cat missing") for _ in range(4)]'`, "", ""},
 		{"echo pass >app_test.py", "echo x >>app.py; python3 app_test.py; git commit -qam x", "", ""},
