@@ -139,6 +139,9 @@ func (c *composer) addRecipeFiles(entry Entry, doc *document.Document, given rec
 		{"skills", given.Skills, func(path string) error { return c.addSkill(entry, path) }},
 		{"commands", given.Commands, func(path string) error { return c.addAssets(entry, "command", path, &c.Commands) }},
 	} {
+		if list.paths == nil && entry.Folder.Has(list.key) && given.Install.Script == "" && given.Hooks == nil && !entry.Folder.Has("Dockerfile") {
+			c.warnf("%s does not use its %s folder; list what is in it under %q in recipe.yaml", entry, list.key, list.key)
+		}
 		for index, item := range list.paths {
 			if err := c.addRecipeFile(entry, item, list.add); err != nil {
 				return doc.Place(err, list.key, strconv.Itoa(index))

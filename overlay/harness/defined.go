@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -37,6 +38,7 @@ func (r *run) applyDefinition() {
 func injectDefined(f folder) {
 	r, d := f.run, f.Definition
 	d.checkProject(f)
+	d.checkDeliveries(r)
 	d.instructions(f)
 	d.servers(f)
 	d.Managed.write(r)
@@ -54,7 +56,9 @@ func injectDefined(f folder) {
 	}
 	for _, name := range d.Scripts {
 		script, err := readFrom(r.files, name)
-		r.check(err)
+		if err != nil {
+			r.check(fmt.Errorf("read a script beside the harness file of %s: %w", r.name, err))
+		}
 		r.file(filepath.Join(ownDir, name), string(script))
 	}
 }
@@ -211,6 +215,18 @@ func (d Definition) checkProject(f folder) {
 	}
 	if f.brief.IgnoreProject && !d.IgnoreProject.isGiven() {
 		f.refuse(`give its harness file "withoutProjectSettings"`, "%s has no way to leave out the project's settings", f.name)
+	}
+}
+
+// checkDeliveries warns of the keys that lack their "{}".
+func (d Definition) checkDeliveries(r *run) {
+	deliveries := map[string]delivery{
+		"instructions": d.Instructions, "systemPrompt": d.SystemPrompt, "mcpServers": d.MCPServers, "denyTool": d.DenyTool, "denyPath": d.DenyPath,
+	}
+	for _, key := range slices.Sorted(maps.Keys(deliveries)) {
+		if deliveries[key].dropsValue() {
+			r.warn("%q in the harness file of %s has no {}, so its value does not reach the agent", key, r.name)
+		}
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -131,14 +132,20 @@ type delivery struct {
 
 func (d delivery) isGiven() bool { return len(d.Args)+len(d.Env)+len(d.File)+len(d.Block) > 0 }
 
+// dropsValue reports whether the delivery has arguments or variables, and none of them passes the value on.
+func (d delivery) dropsValue() bool {
+	texts := slices.AppendSeq(slices.Clone(d.Args), maps.Values(d.Env))
+	return d.File == "" && len(texts) > 0 && !slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(text, "{}") })
+}
+
 func (d Definition) check() error {
 	names := slices.Concat(d.Folder.Logins, d.Folder.Cached, d.Folder.Scratch, d.Folder.History, d.Folder.Kept, d.Scripts, []string{d.Folder.Path, d.InstructionFile})
 	for name := range d.Folder.Settings {
 		names = append(names, name)
 	}
 	for _, name := range append(names, d.Instructions.File, d.SystemPrompt.File, d.MCPServers.File) {
-		if name != "" && (!filepath.IsLocal(name) || filepath.Clean(name) == "." || name[0] == '~') {
-			return fmt.Errorf("%q must be a relative path that stays in its folder", name)
+		if name != "" && (!filepath.IsLocal(name) || filepath.Clean(name) == "." || name[0] == '~' || name[0] == '$') {
+			return fmt.Errorf("%q must be a relative path that stays in its folder, with no ~ or variable", name)
 		}
 	}
 	if path := d.Managed.Path; path != "" && (filepath.Clean(path) != path || !strings.HasPrefix(path, "/etc/")) {
@@ -238,6 +245,9 @@ func Find(command, dir string, places policy.Places) (Adapter, error) {
 	path := filepath.Join(dir, name+".json")
 	adapter := For(command)
 	if !exists(path) {
+		if near := path + "c"; exists(near) { // the agent would start without its file, and so without the persona
+			return Adapter{}, &policy.HintError{Err: fmt.Errorf("%s would not be read", near), Fix: "rename it to " + name + ".json"}
+		}
 		return adapter.parsed()
 	}
 	if adapter.Known() && adapter.files == nil {

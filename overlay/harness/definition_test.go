@@ -25,6 +25,7 @@ func TestBadDefinitions(t *testing.T) {
 		`{"folder": {"path": ".a"}}`:                                         `"version": 1`,
 		`{"version": 1}`:                                                     `needs the "path"`,
 		`{"version": 1, "folder": {"path": "~/.a"}}`:                         "relative path",
+		`{"version": 1, "folder": {"path": "$HOME/.a"}}`:                     "relative path",
 		`{"version": 1, "folder": {"path": "a/.."}}`:                         "relative path",
 		`{"version": 1, "folder": {"path": ".a", "logins": ["../.ssh/id"]}}`: "relative path",
 		`{"version": 1, "fodler": {}}`:                                       `unknown key "fodler"`,
