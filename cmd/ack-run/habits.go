@@ -30,6 +30,8 @@ type habitsCall struct {
 	persona string
 	length  time.Duration
 	wake    bool
+
+	skipsEmpty bool
 }
 
 func habitVerbs() []string { return []string{"list", "show", "snooze", "replay"} }
@@ -83,6 +85,9 @@ func (h habitsCall) sources(run record.Run) (policy.HabitSources, error) {
 func (h habitsCall) load() (given policy.HabitSources, set *habit.Set, err error) {
 	latest, _ := record.Find(h.site.Places, "") // there may be none
 	if given, err = h.sources(latest); err == nil {
+		if h.skipsEmpty {
+			given.Files = slices.DeleteFunc(given.Files, func(file policy.HabitFile) bool { return len(file.Data) == 0 })
+		}
 		set, err = habitfiles.Load(given)
 	}
 	return given, set, err
@@ -133,6 +138,7 @@ func (h habitsCall) list(string) error {
 func shownTime(t time.Time) string { return t.Local().Format("2006-01-02 15:04") }
 
 func (h habitsCall) show(name string) error {
+	h.skipsEmpty = true // the shell has just made the file that the output is to be saved in
 	found, err := h.find(name)
 	builtin := habit.Builtin()
 	if at := slices.IndexFunc(builtin, func(file policy.HabitFile) bool { return file.Name == name }); at >= 0 && errors.Is(err, errNoHabit) {
