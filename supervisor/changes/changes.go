@@ -122,7 +122,11 @@ type Folded struct {
 // Diff compares how the chosen steps found each file with how they left it.
 func (r *Run) Diff(query Query) (d Diff) {
 	named, folded := undo.NewPathSet(query.Paths), map[string]*Folded{}
-	var inGit []*netChange
+	var (
+		inGit []*netChange
+		files []*File
+	)
+	texts := newComparer()
 	for _, change := range netChanges(r.chosen(query.Steps)) {
 		touched := named.TouchedBy(undo.Change{Path: change.path, From: change.from})
 		if len(query.Paths) > 0 && len(touched) == 0 {
@@ -144,9 +148,13 @@ func (r *Run) Diff(query Query) (d Diff) {
 		} else if group := r.foldedInto(change, touched); group != "" {
 			folded[group] = cmp.Or(folded[group], &Folded{Name: group})
 			folded[group].count(change)
-		} else if file, differs := r.compare(change, query.detailOf(len(d.Files))); differs {
-			d.Files = append(d.Files, file)
+		} else if file := r.newFile(change); texts.compare(file, change.gaps, query.detailOf(len(files))) {
+			files = append(files, file)
 		}
+	}
+	texts.running.Wait()
+	for _, file := range files {
+		d.Files = append(d.Files, *file)
 	}
 	for _, name := range slices.Sorted(maps.Keys(folded)) {
 		d.Folded = append(d.Folded, *folded[name])

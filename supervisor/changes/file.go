@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"path"
+	"sync"
 
 	"ack-run/supervisor/textdiff"
 	"ack-run/supervisor/undo"
@@ -82,9 +83,20 @@ func readBoth(a, b *undo.Version) (first, second []byte, err error) {
 	return first, second, err
 }
 
-// compare reports false for a file that ends as it began.
-func (r *Run) compare(change *netChange, wanted detail) (f File, differs bool) {
-	f = File{Outcome: undo.Changed, Path: r.name(change.path), before: change.before, after: change.after}
+// comparer reads one file at a time, as the journal requires, and compares the lines of several at once.
+type comparer struct {
+	slots   chan struct{}
+	running sync.WaitGroup
+}
+
+func newComparer() *comparer {
+	const mostAtOnce = 4 // two texts of the largest size can take some hundred MB
+	return &comparer{slots: make(chan struct{}, mostAtOnce)}
+}
+
+// newFile describes a change, but for its content.
+func (r *Run) newFile(change *netChange) *File {
+	f := &File{Outcome: undo.Changed, Path: r.name(change.path), before: change.before, after: change.after}
 	f.OldMode, f.OldSize = describeVersion(change.before)
 	f.NewMode, f.NewSize = describeVersion(change.after)
 	switch {
@@ -95,22 +107,42 @@ func (r *Run) compare(change *netChange, wanted detail) (f File, differs bool) {
 	case change.from != "":
 		f.Outcome, f.From = undo.Moved, r.name(change.from)
 	}
-	if differs = f.Outcome != undo.Changed || f.OldMode != f.NewMode; differs && wanted == whetherChanged {
-		return f, true
-	}
-	if change.before == nil || change.after == nil || !change.before.SharesContent(change.after) {
-		f.compareContent(change.gaps, wanted)
-	}
-	return f, differs || f.Added+f.Removed > 0 || f.Binary || f.Unknown != nil
+	return f
 }
 
-func (f *File) compareContent(gaps []gap, wanted detail) {
-	before, after, err := readBoth(f.before, f.after)
-	if f.Unknown = err; err != nil {
-		return
+// compare reports false for a file that ends as it began. Its hunks and line counts are there once nothing is running.
+func (c *comparer) compare(f *File, gaps []gap, wanted detail) (differs bool) {
+	differs = f.Outcome != undo.Changed || f.OldMode != f.NewMode
+	if differs && wanted == whetherChanged || f.before != nil && f.after != nil && f.before.SharesContent(f.after) {
+		return differs
+	}
+	before, after, isText := f.readSides(gaps)
+	switch {
+	case f.Unknown != nil:
+	case bytes.Equal(before, after) && !f.changesType():
+		return differs
+	case !isText:
+		f.Binary = true
+	case wanted == whetherChanged:
+	case wanted == lineCounts && (len(before) == 0 || len(after) == 0):
+		f.Added, f.Removed = textdiff.CountLines(after), textdiff.CountLines(before)
+	default:
+		c.slots <- struct{}{}
+		c.running.Go(func() {
+			f.compareLines(before, after, wanted)
+			<-c.slots
+		})
+	}
+	return true
+}
+
+// readSides makes other people's changes to the older side too, where it can.
+func (f *File) readSides(gaps []gap) (before, after []byte, isText bool) {
+	if before, after, f.Unknown = readBoth(f.before, f.after); f.Unknown != nil {
+		return nil, nil, false
 	}
 	f.Mixed = f.after != nil && f.after.IsMixed()
-	isText := textdiff.IsText(before) && textdiff.IsText(after)
+	isText = textdiff.IsText(before) && textdiff.IsText(after)
 	for _, g := range gaps {
 		if rebased, ok := g.applyTo(before); ok && isText && f.before != nil {
 			before, f.rebased = rebased, rebased
@@ -118,14 +150,10 @@ func (f *File) compareContent(gaps []gap, wanted detail) {
 			f.Mixed = true
 		}
 	}
-	if !isText {
-		f.Binary = !bytes.Equal(before, after)
-		return
-	}
-	if wanted != allHunks && (len(before) == 0 || len(after) == 0) {
-		f.Added, f.Removed = textdiff.CountLines(after), textdiff.CountLines(before)
-		return
-	}
+	return before, after, isText
+}
+
+func (f *File) compareLines(before, after []byte, wanted detail) {
 	if f.changesType() { // nothing of a file carries over to a symlink
 		f.Hunks = append(textdiff.Hunks(before, nil), textdiff.Hunks(nil, after)...)
 	} else {

@@ -60,8 +60,10 @@ func (f File) patchParts() []File {
 	}
 	deleted := File{Outcome: undo.Deleted, Path: f.Path, OldMode: f.OldMode, before: f.before}
 	created := File{Outcome: undo.Created, Path: f.Path, NewMode: f.NewMode, after: f.after}
-	deleted.compareContent(nil, allHunks)
-	created.compareContent(nil, allHunks)
+	texts := newComparer()
+	texts.compare(&deleted, nil, allHunks)
+	texts.compare(&created, nil, allHunks)
+	texts.running.Wait()
 	return []File{deleted, created}
 }
 

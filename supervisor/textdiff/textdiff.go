@@ -78,11 +78,28 @@ func compare(before, after []string) (edits []lcs.Diff) {
 			edits = append(edits, gap)
 			continue
 		}
-		for _, d := range lcs.DiffLines(before[gap.Start:gap.End], after[gap.ReplStart:gap.ReplEnd]) {
-			edits = append(edits, lcs.Diff{
-				Start: gap.Start + d.Start, End: gap.Start + d.End, ReplStart: gap.ReplStart + d.ReplStart, ReplEnd: gap.ReplStart + d.ReplEnd,
-			})
-		}
+		edits = append(edits, shift(lcs.DiffLines(before[gap.Start:gap.End], after[gap.ReplStart:gap.ReplEnd]), gap.Start, gap.ReplStart)...)
+	}
+	return edits
+}
+
+// compareMiddle is a faster compare, which leaves out the equal lines at both ends. A merge cannot use it: where a
+// line repeats, the place of one change would depend on the others.
+func compareMiddle(before, after []string) []lcs.Diff {
+	head := 0
+	for ; len(before) > 0 && len(after) > 0 && before[0] == after[0]; head++ {
+		before, after = before[1:], after[1:]
+	}
+	for len(before) > 0 && len(after) > 0 && before[len(before)-1] == after[len(after)-1] {
+		before, after = before[:len(before)-1], after[:len(after)-1]
+	}
+	return shift(compare(before, after), head, head)
+}
+
+// shift moves edits down by some lines of each text, in place.
+func shift(edits []lcs.Diff, before, after int) []lcs.Diff {
+	for i, d := range edits {
+		edits[i] = lcs.Diff{Start: before + d.Start, End: before + d.End, ReplStart: after + d.ReplStart, ReplEnd: after + d.ReplEnd}
 	}
 	return edits
 }
@@ -119,7 +136,7 @@ func betweenAnchors(before, after []string) (gaps []lcs.Diff) {
 // Hunks compares two texts, with three lines of context.
 func Hunks(beforeText, afterText []byte) (hunks []Hunk) {
 	before, after := split(beforeText), split(afterText)
-	for edits := compare(before, after); len(edits) > 0; {
+	for edits := compareMiddle(before, after); len(edits) > 0; {
 		n := 1
 		for n < len(edits) && edits[n].Start-edits[n-1].End <= 2*contextLines {
 			n++

@@ -2,6 +2,7 @@ package undo_test
 
 import (
 	"bytes"
+	"fmt"
 	"maps"
 	"os"
 	"os/exec"
@@ -121,5 +122,25 @@ func TestBuildOutputFoldsUnlessNamed(t *testing.T) {
 	wantPatch(t, patchOf(t, rig, changes.Query{Paths: []string{rig.Root() + "/web"}}), folded)
 	if got := patchOf(t, rig, changes.Query{Paths: []string{rig.Root() + "/web/dist"}}); !strings.Contains(got, "\n+2\n") || !strings.Contains(got, "\n-1\n") {
 		t.Error(got)
+	}
+}
+
+func TestFilesPastThoseShownAreListedOnlyIfTheyDiffer(t *testing.T) {
+	rig := undo.NewRig(t)
+	rig.User("a", "1\n", "b", "1\n", "c", "1\n2\n")
+	rig.Write("a", "2\n")
+	rig.Write("b", "1\n")
+	rig.Write("c", "1\n3\n4\n")
+	rig.End()
+	run, err := changes.Read(rig.History(), policy.Places{Workspace: rig.Root()})
+	must(t, err)
+	for countsLines, want := range map[bool]string{false: "a +1 -1 1; c +0 -0 0; ", true: "a +1 -1 1; c +2 -1 0; "} {
+		var got strings.Builder
+		for _, file := range run.Diff(changes.Query{Shown: 1, CountsLines: countsLines}).Files {
+			fmt.Fprintf(&got, "%s +%d -%d %d; ", file.Path, file.Added, file.Removed, len(file.Hunks))
+		}
+		if got.String() != want {
+			t.Errorf("with CountsLines %v: got %q, want %q", countsLines, &got, want)
+		}
 	}
 }
