@@ -12,6 +12,9 @@ import (
 	"ack-run/bpf"
 )
 
+// ListenerPort is out of the run's reach for bind, so the listener takes no port from it.
+const ListenerPort = 1
+
 // Sockets are the descriptors through which the supervisor serves a run's network.
 type Sockets struct {
 	Listener       int // takes every TCP connection that is not for loopback
@@ -51,8 +54,7 @@ func Open(mark uint32, self4, self6 netip.Addr) (s Sockets, err error) {
 		}
 		anywhere = netip.IPv6Unspecified()
 	}
-	// Port 1 is out of the run's reach for bind, so the listener takes no port from it.
-	if s.Listener, err = Listen(netip.AddrPortFrom(anywhere, 1), mark); err != nil {
+	if s.Listener, err = Listen(netip.AddrPortFrom(anywhere, ListenerPort), mark); err != nil {
 		return s, err
 	}
 	nameserver := netip.AddrPortFrom(self4, 53)

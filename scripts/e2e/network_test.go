@@ -120,6 +120,12 @@ func TestNetworkLoopbackIsPrivateButForListedPorts(t *testing.T) {
 	f.expectNo("the connections", f.logged(policy.EventConnect), other)
 }
 
+// Port 1 is the one on which the supervisor listens.
+func TestNetworkRefusesPortOneAtOnce(t *testing.T) {
+	t.Parallel()
+	New(t).Sandboxed("dev", `for host in 127.0.0.1 [::1] 0.0.0.0 "$(hostname)" 198.18.0.1; do curl -gs -m 5 "$host:1"; echo $?; done`).OK().Prints(`\A(7\n){5}\z`)
+}
+
 func TestNetworkPublishesOnTheHostsLoopbackOnly(t *testing.T) {
 	t.Parallel()
 	f := New(t)

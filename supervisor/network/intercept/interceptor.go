@@ -110,7 +110,12 @@ func (in *Interceptor) HasIPv6() bool { return in.v6 != nil }
 // a connection that the kernel has refused by itself, as nothing inside listens on that loopback port.
 func (in *Interceptor) Serve(handle func(*Attempt), missed func(pid int, to netip.AddrPort)) {
 	in.see = func(syn segment, pid int) {
-		if addr := syn.to.Addr(); addr == hosts.Self4() || addr == hosts.Self6() {
+		addr := syn.to.Addr()
+		isSelf := addr == hosts.Self4() || addr == hosts.Self6()
+		if syn.to.Port() == netns.ListenerPort && (isSelf || addr.IsLoopback()) {
+			// Test suites count on a refusal from 127.0.0.1:1, where the listener would only drop the SYN.
+			_ = in.send(syn.reset()) // the client tries again if this is lost
+		} else if isSelf {
 			return
 		} else if addr.IsLoopback() && !in.Reserved(syn.to) {
 			missed(pid, syn.to)
