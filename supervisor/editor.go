@@ -22,6 +22,7 @@ func (r *run) guardEditor() error {
 		},
 		ClaudeApp: harness.StartedByClaudeApp(r.caller.Env),
 		SeesWhole: r.seesWhole,
+		Folder:    r.sessionFolder,
 		HungUp: func() {
 			select {
 			case r.signals <- unix.SIGTERM:
@@ -31,6 +32,15 @@ func (r *run) guardEditor() error {
 	})
 	r.later(func() error { relay.Stop(); return nil })
 	return err
+}
+
+// sessionFolder is for a project that the editor has opened through a symlink. The run has only the links in its PWD.
+func (r *run) sessionFolder(dir string) string {
+	resolved, err := filepath.EvalSymlinks(dir)
+	if err != nil || dir == r.plan.Command.Env["PWD"] || !policy.Within(resolved, r.plan.Places.Workspace) {
+		return dir
+	}
+	return resolved
 }
 
 // seesWhole reports whether a path is of a file in the project that is neither denied nor masked.

@@ -122,6 +122,27 @@ func TestAgentCannotActThroughTheEditor(t *testing.T) {
 		Prints(`\A\{"id": 1, "method": "initialize", .*\n\{ "method":  "fs/x" \}\nleft\n\z`)
 }
 
+func TestEditorOpensTheProjectThroughALink(t *testing.T) {
+	t.Parallel()
+	f := New(t)
+	f.Shell("ln -s project ~/link && mkdir ~/other && ln -s other ~/other-link").OK()
+	const agent = `
+import json, os, sys
+for line in sys.stdin:
+    call = json.loads(line)
+    dir = call["params"].get("cwd", "")
+    print(json.dumps({"id": call["id"], "result": {"found": os.path.isdir(dir), "in": dir}}), flush=True)
+`
+	f.startInEditor([]string{"ack-run", "python3", "dev", "--", "-c", agent}, func(editor *mock.Editor) error {
+		_, err := editor.Call("initialize", `{"protocolVersion": 1}`)
+		for dir, want := range map[string]string{"~/link": `true,"in":"` + f.Project, "~/other-link": `false,"in":"` + f.Path("~/other-link")} {
+			got, _ := editor.Call("session/new", `{"cwd": "`+f.Path(dir)+`"}`)
+			f.expect("the session in "+dir, string(got), want)
+		}
+		return err
+	})
+}
+
 // A launcher that stays as the harness's parent passes the harness's rights on to it, and to nothing else.
 func TestLauncherThatStaysAsParent(t *testing.T) {
 	t.Parallel()

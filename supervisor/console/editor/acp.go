@@ -10,7 +10,9 @@ import (
 )
 
 // acp is the Agent Client Protocol: JSON-RPC, with one message or one batch on a line.
-type acp struct{}
+type acp struct {
+	folder func(string) string // see Config.Folder
+}
 
 func (acp) refuse(message object) (call string, reply []byte) {
 	method := text(message["method"])
@@ -85,7 +87,7 @@ func withSafeLogins(result object) object {
 
 // forAgent returns what the agent may see of an editor's message. Without the capabilities, an
 // agent reads, writes and runs with its own tools, inside the sandbox.
-func (acp) forAgent(message object) object {
+func (a acp) forAgent(message object) object {
 	method := text(message["method"])
 	if policy.SharesEditorFiles(method) {
 		return nil
@@ -95,6 +97,12 @@ func (acp) forAgent(message object) object {
 			for _, path := range []string{"fs", "terminal", "nes", "auth.terminal", "_meta.terminal-auth"} {
 				message.remove(strings.Split("params."+version+"."+path, ".")...)
 			}
+		}
+	}
+	if strings.HasPrefix(method, "session/") {
+		if params := parseObject(message["params"]); text(params["cwd"]) != "" {
+			params["cwd"] = encode(a.folder(text(params["cwd"])))
+			message["params"] = encode(params)
 		}
 	}
 	return message

@@ -42,6 +42,8 @@ type Config struct {
 	ClaudeApp bool
 	// SeesWhole reports whether the run may read all that the editor finds at a path.
 	SeesWhole func(path string) bool
+	// Folder returns the name that the run has for the folder of a session.
+	Folder func(dir string) string
 }
 
 // Relay stands between the process's stdin and stdout and their real ends. A nil *Relay does nothing.
@@ -95,7 +97,7 @@ func Start(config Config) (*Relay, error) {
 
 func start(stdin int, isPipe bool, outputs []int, config Config) (_ *Relay, err error) {
 	r := &Relay{Config: config, saved: map[int]*os.File{}}
-	r.dialects = map[protocol]dialect{agentClient: acp{}, claudeControl: &control{Config: config, asked: map[string]question{}}}
+	r.dialects = map[protocol]dialect{agentClient: acp{folder: config.Folder}, claudeControl: &control{Config: config, asked: map[string]question{}}}
 	if r.input, err = newInput(stdin, isPipe); err != nil {
 		return nil, err
 	}
