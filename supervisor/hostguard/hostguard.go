@@ -42,7 +42,8 @@ const (
 	hostPidNamespace = 0xEFFFFFFC // PROC_PID_INIT_INO
 	clockTick        = 10 * time.Millisecond
 	messageTime      = time.Second
-	maxMessages      = 64 // that may wait on a blocked stderr
+	parentTime       = 500 * time.Millisecond // for a parent to act on its child's stop
+	maxMessages      = 64                     // that may wait on a blocked stderr
 )
 
 // Config says what to watch for.
@@ -102,7 +103,23 @@ func (g *guard) kill(seen bpf.HostExec, message string) {
 	if stderr, err := unix.PidfdGetfd(process, unix.Stderr, 0); err == nil {
 		g.tell(stderr, message)
 	}
+	parent := linux.ReadStatus(seen.Pid).Int("PPid")
 	_ = unix.PidfdSendSignal(process, unix.SIGKILL, nil, 0)
+	continueParent(parent)
+}
+
+// continueParent is for su, runuser and sudo, which stop themselves when their command stops. In a script or
+// a cron job, nothing else would wake them.
+func continueParent(pid int) {
+	parent, err := unix.PidfdOpen(pid, 0)
+	if err != nil {
+		return
+	}
+	defer unix.Close(parent)
+	time.Sleep(parentTime)
+	if strings.HasPrefix(linux.ReadStatus(pid).Field("State"), "T") {
+		_ = unix.PidfdSendSignal(parent, unix.SIGCONT, nil, 0)
+	}
 }
 
 // tell writes to a descriptor that the process's owner chose, so it waits only for a moment.
