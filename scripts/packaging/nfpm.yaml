@@ -13,6 +13,7 @@ suggests: [podman, crun, slirp4netns, netavark, aardvark-dns, iptables, nftables
 contents:
   - {src: "${DESTDIR}/usr", dst: /usr, type: tree, expand: true}
 scripts:
+  preinstall: scripts/packaging/before-install
   postinstall: scripts/packaging/after-install
   preremove: scripts/packaging/before-remove
   postremove: scripts/packaging/after-remove
