@@ -122,10 +122,19 @@ func (c *RootPolicy) addHabits(dir string) error {
 }
 
 func rootPolicyError(err error) error {
-	if errors.Is(err, fs.ErrPermission) {
-		err = &policy.HintError{Err: err, Fix: "have root make it readable by all: chmod -R a+rX " + RootConfig}
+	if failed, ok := errors.AsType[*fs.PathError](err); ok && errors.Is(err, fs.ErrPermission) {
+		closed := failed.Path
+		if failed.Op == "stat" {
+			closed = filepath.Dir(closed)
+		}
+		err = withReadableHint(err, closed)
 	}
 	return fmt.Errorf("root's policy: %w", err)
+}
+
+// withReadableHint names one path, since the agents' keys lie in root's folder too.
+func withReadableHint(err error, path string) error {
+	return &policy.HintError{Err: err, Fix: "have root make it readable by all: " + policy.ShellWords("chmod", "a+rX", path)}
 }
 
 func rootPolicyFiles(dir string) ([]string, error) {

@@ -39,8 +39,11 @@ func checkRootNames(dir string) error {
 func isMisnamedAtTop(name string) bool {
 	lower := strings.ToLower(name)
 	return !slices.Contains([]string{"policy.json", "policy.d", "habits"}, name) && filepath.Ext(lower) != ".env" &&
-		(strings.HasPrefix(lower, "polic") || strings.HasPrefix(lower, "habit") ||
-			slices.Contains([]string{".json", ".jsonc", ".json5", ".yaml", ".yml", ".toml", ".conf", ".d"}, filepath.Ext(lower)))
+		(strings.HasPrefix(lower, "polic") || strings.HasPrefix(lower, "habit") || endsLikeSettings(lower))
+}
+
+func endsLikeSettings(lower string) bool {
+	return slices.Contains([]string{".json", ".jsonc", ".json5", ".yaml", ".yml", ".toml", ".conf", ".d"}, filepath.Ext(lower))
 }
 
 func isMisnamedHabit(name string) bool {
@@ -55,12 +58,15 @@ func isFolderOrProgram(entry os.DirEntry) bool {
 // isSetAside recognises notes, and the copies that editors, package managers and people keep beside a file.
 func isSetAside(name string) bool {
 	lower := strings.ToLower(name)
-	if strings.HasSuffix(lower, "~") || slices.ContainsFunc([]string{".", "#", "readme", "license"}, func(start string) bool { return strings.HasPrefix(lower, start) }) {
+	isNote := (strings.HasPrefix(lower, "readme") || strings.HasPrefix(lower, "license")) && !endsLikeSettings(lower)
+	if isNote || strings.HasSuffix(lower, "~") || lower[0] == '.' || lower[0] == '#' {
 		return true
 	}
 	_, endings, _ := strings.Cut(lower, ".")
 	return slices.ContainsFunc(strings.FieldsFunc(endings, func(r rune) bool { return r == '.' || r == '-' || r == '_' }), func(word string) bool {
-		return strings.Trim(word, "0123456789") == "" || slices.Contains([]string{
+		// A date marks a copy wherever it stands. A short number before the format is a version, as in team-1.2.yaml.
+		isCopyNumber := strings.Trim(word, "0123456789") == "" && (len(word) >= len("2026") || !endsLikeSettings(lower))
+		return isCopyNumber || slices.Contains([]string{
 			"disabled", "off", "bak", "backup", "old", "orig", "save", "tmp", "new", "example", "sample", "dist", "schema",
 			"dpkg", "ucf", "rpmnew", "rpmsave", "rpmorig", "pacnew", "pacsave",
 		}, word)

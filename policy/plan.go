@@ -50,7 +50,7 @@ type Plan struct {
 	// Proxy holds proxy variables from the harness's settings, which win over the caller's own. They may have a password.
 	Proxy Env `json:"-"`
 
-	// ModelHosts are network entries that the harness's own process always reaches.
+	// ModelHosts are network entries that the harness's own process reaches, unless root denies them.
 	ModelHosts []string `json:"modelHosts"`
 
 	// HarnessKeys maps a variable of the caller's to the network entries that its value is for. The run

@@ -1,10 +1,14 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
+
+	"golang.org/x/sys/unix"
 
 	"ack-run/overlay"
 	"ack-run/overlay/grants"
@@ -24,7 +28,7 @@ func runDoctor(c *call) error {
 		return err
 	}
 	problems := 0
-	for _, finding := range append(findings, c.checkInstallation()...) {
+	for _, finding := range slices.Concat(findings, c.checkInstallation(), checkRootPolicy(), c.checkOwnFiles()) {
 		mark := "[!!]"
 		switch {
 		case finding.Err == nil:
@@ -35,7 +39,8 @@ func runDoctor(c *call) error {
 		default:
 			problems++
 		}
-		fmt.Printf("%s %s: %s\n     fix: %s\n", mark, finding.Feature, policy.Printable(finding.Err.Error()), finding.Fix)
+		problem := strings.TrimPrefix(finding.Err.Error(), finding.Feature+": ")
+		fmt.Printf("%s %s: %s\n     fix: %s\n", mark, finding.Feature, policy.Printable(problem), finding.Fix)
 	}
 	if problems > 0 {
 		return exitWith(statusFailed)
@@ -45,20 +50,53 @@ func runDoctor(c *call) error {
 
 func (c *call) checkInstallation() []supervisor.Finding {
 	_, notOnPath := exec.LookPath("ack-run")
-	_, _, brokenPolicy := overlay.ReadRootPolicy(overlay.RootConfig)
 	_, _, noAuthorities := grants.SystemCAs()
 	return []supervisor.Finding{
 		c.checkEngine(),
 		{Feature: "certificate authorities", Err: noAuthorities, Optional: true, Fix: grants.NoSystemCAsFix},
 		{Feature: "ack-run on PATH", Err: notOnPath, Optional: true, Fix: "run `sudo make install`, or name the binary by its path"},
-		{Feature: "root's policy", Err: brokenPolicy, Fix: "correct the files in " + overlay.RootConfig + "; until then nothing launches"},
 		{Feature: "launches without sudo", Err: service.Permitted(), Optional: true,
 			Fix: "have root run `systemctl enable --now ack-run.socket` and add you to the group ack-run, then log in again"},
 		{Feature: c.describeCaller(), Err: c.lostEnvironment(), Optional: true, Fix: keepEnvironment},
 		{Feature: "no old launcher on PATH", Err: c.findOldLauncher(), Optional: true, Fix: "remove it, or put ack-run's folder before it on your PATH"},
 		{Feature: "snaps", Err: findStrictSnaps(), Optional: true, Fix: "install those that an agent needs from your distribution, or as classic snaps"},
-		{Feature: "swapped files", Err: c.findOrphans(), Fix: "run `ack-run recover`"},
 	}
+}
+
+func checkRootPolicy() (findings []supervisor.Finding) {
+	const feature, correctIt = "root's policy", "have root correct the files in " + overlay.RootConfig
+	doubts, err := overlay.CheckRootPolicy()
+	if len(doubts) == 0 {
+		return []supervisor.Finding{{Feature: feature, Err: err, Fix: hintOr(err, correctIt)}}
+	}
+	for _, doubt := range doubts {
+		findings = append(findings, supervisor.Finding{Feature: feature, Err: doubt, Fix: hintOr(doubt, correctIt), Optional: true})
+	}
+	return findings
+}
+
+// checkOwnFiles looks at what a launch needs of the caller's.
+func (c *call) checkOwnFiles() []supervisor.Finding {
+	site, err := c.site()
+	if err != nil {
+		return []supervisor.Finding{{Feature: "your folder and variables", Err: err, Fix: hintOr(err, "correct that, and run doctor again")}}
+	}
+	records := nearestFolder(site.Places.State)
+	var closed error
+	if err := unix.Access(records, unix.W_OK|unix.X_OK); err != nil {
+		closed = fmt.Errorf("write to %s: %w", records, err)
+	}
+	return []supervisor.Finding{
+		{Feature: "a folder for records", Err: closed, Fix: "chown it to yourself, or set XDG_STATE_HOME to another folder"},
+		{Feature: "swapped files", Err: findOrphans(site), Fix: "run `ack-run recover`"},
+	}
+}
+
+func hintOr(err error, fix string) string {
+	if hinted, ok := errors.AsType[policy.Hinter](err); ok && hinted.Hint() != "" {
+		return policy.Printable(hinted.Hint())
+	}
+	return fix
 }
 
 func (c *call) describeCaller() string {
@@ -102,11 +140,7 @@ func findStrictSnaps() error {
 	return nil
 }
 
-func (c *call) findOrphans() error {
-	site, err := c.site()
-	if err != nil {
-		return err
-	}
+func findOrphans(site *overlay.Site) error {
 	orphans, err := site.SwapStore().Orphans()
 	if len(orphans) > 0 {
 		return fmt.Errorf("a killed run left %q swapped", orphans)

@@ -33,6 +33,8 @@ type layer struct {
 	closedBy    string // the rule that closes all but allow, if there is one
 }
 
+const rootOwner = "root's policy"
+
 // New compiles the layers, and reports every bad entry.
 func New(layers Layers) (*Rules, error) {
 	persona := "the persona"
@@ -41,16 +43,19 @@ func New(layers Layers) (*Rules, error) {
 	}
 	r := &Rules{strict: layers.Strict}
 	var errs [3]error
-	r.root, errs[0] = newLayer("root's policy", layers.Root)
+	r.root, errs[0] = newLayer(rootOwner, layers.Root)
 	r.persona, errs[1] = newLayer(persona, layers.Persona)
 	r.flags, errs[2] = parseAll("--allow-net", layers.Flags, ParseAllow)
 	return r, errors.Join(errs[:]...)
 }
 
-// Only makes rules that reach these entries and nothing else, whatever the layers say.
-func Only(owner string, entries []string) (*Rules, error) {
+// Only makes rules that reach these entries and nothing else. Of the layers, only what root denies by name or
+// address still holds.
+func Only(owner string, entries, rootDeny []string) (*Rules, error) {
 	only, err := newLayer(owner, Lists{Allow: append([]string{}, entries...)})
-	return &Rules{persona: only}, err
+	root, rootErr := newLayer(rootOwner, Lists{Deny: rootDeny})
+	root.closedBy = ""
+	return &Rules{root: root, persona: only}, errors.Join(err, rootErr)
 }
 
 func newLayer(owner string, lists Lists) (layer, error) {

@@ -33,7 +33,7 @@ type rightsTable struct {
 
 func newRightsTable(plan *policy.Plan) (*rightsTable, error) {
 	rules, rulesErr := plan.HostRules(plan.Layers.Persona.Network, plan.Persona)
-	model, modelErr := hosts.Only("the harness's own hosts", plan.ModelHosts)
+	model, modelErr := hosts.Only("the harness's own hosts", plan.ModelHosts, plan.Layers.Root.Network.Deny)
 	errs := []error{rulesErr, modelErr}
 	table := &rightsTable{tools: rights{rules: rules}, harness: rights{holder: policy.Holder{Harness: true}, rules: rules, model: model}}
 	for _, server := range plan.Servers {
