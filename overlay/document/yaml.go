@@ -13,7 +13,7 @@ import (
 
 // ParseYAML reads a file that holds one YAML document.
 func ParseYAML(file, text string) (*Document, error) {
-	b := yamlBuilder{builder{Document: &Document{file: file}}, strings.Split(text, "\n")}
+	b := yamlBuilder{builder{Document: &Document{file: file}}, findEmptyTags(text)}
 	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
 		var parsed yaml.Node
 		if err := decoder.Decode(&parsed); errors.Is(err, io.EOF) {
@@ -70,7 +70,7 @@ func FrontMatter[T any](file, text string) (head T, body string, err error) {
 
 type yamlBuilder struct {
 	builder
-	lines []string
+	emptyTags map[position]bool
 }
 
 func (b *yamlBuilder) convert(parsed *yaml.Node, depth int) (*node, error) {
@@ -103,7 +103,7 @@ func (b *yamlBuilder) convert(parsed *yaml.Node, depth int) (*node, error) {
 func (b *yamlBuilder) setScalar(n *node, parsed *yaml.Node) error {
 	n.text, n.bare = parsed.Value, true
 	tag := parsed.ShortTag()
-	if b.hasEmptyTag(parsed) {
+	if b.emptyTags[position{parsed.Line, parsed.Column}] {
 		tag = "!"
 	}
 	switch {
@@ -121,19 +121,22 @@ func (b *yamlBuilder) setScalar(n *node, parsed *yaml.Node) error {
 	return nil
 }
 
-// hasEmptyTag reports whether a value begins with "! ". The parser drops that without a trace, which would turn
+// position counts lines and characters from 1, as the parser does.
+type position struct{ line, column int }
+
+// findEmptyTags finds each "! ". At the start of a value the parser drops that without a trace, which would turn
 // the script "! grep x" into its opposite.
-func (b *yamlBuilder) hasEmptyTag(parsed *yaml.Node) bool {
-	if parsed.Line < 1 || parsed.Line > len(b.lines) {
-		return false
-	}
-	line, column := b.lines[parsed.Line-1], 0
-	for at := range line {
-		if column++; column == parsed.Column {
-			return strings.HasPrefix(line[at:], "! ")
+func findEmptyTags(text string) map[position]bool {
+	found, at := map[position]bool{}, position{1, 1}
+	for i, c := range text {
+		if strings.HasPrefix(text[i:], "! ") {
+			found[at] = true
+		}
+		if at.column++; c == '\n' {
+			at = position{at.line + 1, 1}
 		}
 	}
-	return false
+	return found
 }
 
 func (b *yamlBuilder) addMembers(object *node, pairs []*yaml.Node, depth int) error {
