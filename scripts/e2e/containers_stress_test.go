@@ -119,11 +119,15 @@ func containerFileCalls(f *Fixture) {
 	f.Write("single", "first\n")
 	native := f.Shell("busybox sh calls.sh native").OK()
 	f.Write("private.key", "hidden-by-rule\n")
-	f.Run(withContainers(f.personaWith(`"policy": {"paths": {"deny": ["*.key"]}}`), `docker run -d --name idle --user 1234 -v "$PWD:/project" -v "$PWD/single:/single" -w /project $REGISTRY/tools sleep 6000 >/dev/null
+	f.Write(".env", "API_KEY=hidden-env-value\n")
+	f.Write("own.conf", "its own\n")
+	f.Run(withContainers(f.personaWith(`"policy": {"paths": {"deny": ["*.key"], "mask": [".env"]}}`),
+		`docker run -d --name idle --user 1234 -v "$PWD:/project" -v "$PWD/single:/single" -v "$PWD/own.conf:/project/.env" -w /project $REGISTRY/tools sleep 6000 >/dev/null
 		docker exec idle sh calls.sh bound >bound.out
 		docker exec idle cat /single; echo again >single; docker exec idle cat /single
 		echo replaced >new; mv new single; docker exec idle cat /single single
-		! docker exec idle cat private.key`)...).OK().Prints(`\Afirst\nagain\nreplaced\nreplaced\n\z`).Warns(`refused to read .*private\.key`)
+		grep -q API_KEY .env; docker exec idle cat .env
+		! docker exec idle cat private.key`)...).OK().Prints(`\Afirst\nagain\nreplaced\nreplaced\nits own\n\z`).Warns(`refused to read .*private\.key`)
 	if got := f.Read("bound.out"); got != native.Stdout {
 		f.T.Errorf("in a container:\n%s\noutside:\n%s", got, native.Stdout)
 	}

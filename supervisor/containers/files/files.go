@@ -123,19 +123,24 @@ func cachedUntil(readOnly bool) time.Time {
 }
 
 func (s *server) entry(caller fuseops.OpContext, parent fuseops.InodeID, name, path string, stat *unix.Stat_t) fuseops.ChildInodeEntry {
-	id, readOnly := s.nodes.found(parent, name, stat, func() bool { return isOnReadOnlyMount(path) })
+	id, readOnly := s.nodes.found(parent, name, stat, func() mountInfo { return describeMount(path) })
 	until := cachedUntil(readOnly)
 	return fuseops.ChildInodeEntry{Child: id, Attributes: s.attributes(caller, stat), AttributesExpiration: until, EntryExpiration: until}
 }
 
-func isOnReadOnlyMount(path string) bool {
+func describeMount(path string) mountInfo {
 	fd, err := unix.Open(path, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return false
+		return mountInfo{}
 	}
 	defer unix.Close(fd)
-	var info unix.Statfs_t
-	return unix.Fstatfs(fd, &info) == nil && info.Flags&unix.ST_RDONLY != 0
+	var disk unix.Statfs_t
+	var file unix.Statx_t
+	return mountInfo{
+		readOnly: unix.Fstatfs(fd, &disk) == nil && disk.Flags&unix.ST_RDONLY != 0,
+		singleFile: unix.Statx(fd, "", unix.AT_EMPTY_PATH, unix.STATX_TYPE, &file) == nil &&
+			file.Mode&unix.S_IFMT == unix.S_IFREG && file.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0,
+	}
 }
 
 func (s *server) lookUp(caller fuseops.OpContext, parent fuseops.InodeID, name, path string, entry *fuseops.ChildInodeEntry) error {

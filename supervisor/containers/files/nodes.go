@@ -14,12 +14,12 @@ import (
 // node is a name that the kernel has looked up. Rules go by name, so each hard link has a node of its own. A file that
 // is replaced gets a new one, which keeps its content apart in the kernel's cache.
 type node struct {
-	id       fuseops.InodeID
-	parent   *node
-	name     string
-	file     linux.Inode
-	kind     uint32
-	readOnly bool // it is on a read-only mount
+	id     fuseops.InodeID
+	parent *node
+	name   string
+	file   linux.Inode
+	kind   uint32
+	mount  mountInfo
 
 	children map[string]*node
 	lookups  uint64
@@ -27,6 +27,12 @@ type node struct {
 	handles  []int   // its open descriptors
 	cached   version // at the last open
 	size     int64   // as the kernel was last told, or as its own writes have made it
+}
+
+// mountInfo describes the mount that a file is on.
+type mountInfo struct {
+	readOnly   bool
+	singleFile bool // the file is mounted by itself, as a masked copy is
 }
 
 type version struct {
@@ -64,20 +70,27 @@ func (t *nodes) path(id fuseops.InodeID, name string) (string, error) {
 	return "", unix.ENOENT
 }
 
-// found counts a lookup that has led to a file. It calls isReadOnly only for a new node.
-func (t *nodes) found(parentID fuseops.InodeID, name string, stat *unix.Stat_t, isReadOnly func() bool) (id fuseops.InodeID, readOnly bool) {
+// found counts a lookup that has led to a file. It calls describeMount only for a file that is new at that name.
+//
+// A file keeps its node when a masked copy covers it or goes. The kernel would detach what a container has mounted on the old
+// node, and the container would get the project's .env in the place of its own.
+func (t *nodes) found(parentID fuseops.InodeID, name string, stat *unix.Stat_t, describeMount func() mountInfo) (id fuseops.InodeID, readOnly bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	parent := t.byID[parentID]
 	n := parent.children[name]
 	if file, kind := linux.InodeOf(stat), stat.Mode&unix.S_IFMT; n == nil || n.file != file || n.kind != kind {
-		t.last++
-		n = &node{id: t.last, file: file, kind: kind, readOnly: isReadOnly()}
-		t.byID[n.id] = n
-		parent.adopt(n, name)
+		mount := describeMount()
+		if n == nil || n.kind != kind || !n.mount.singleFile && !mount.singleFile {
+			t.last++
+			n = &node{id: t.last, kind: kind}
+			t.byID[n.id] = n
+			parent.adopt(n, name)
+		}
+		n.file, n.mount = file, mount
 	}
 	n.lookups, n.size = n.lookups+1, stat.Size
-	return n.id, n.readOnly
+	return n.id, n.mount.readOnly
 }
 
 func (n *node) adopt(child *node, name string) {
@@ -139,7 +152,7 @@ func (t *nodes) opened(id fuseops.InodeID, fd int) (unchanged bool, grownTo int6
 	n.handles, t.byHandle[fd] = append(n.handles, fd), n
 	before := n.cached
 	n.cached = version{linux.InodeOf(&stat), stat.Ctim}
-	return err == nil && n.readOnly && n.cached == before, grownTo
+	return err == nil && n.mount.readOnly && n.cached == before, grownTo
 }
 
 // writes notes where a container's write ends. The kernel needs no notice of that growth.
@@ -189,5 +202,5 @@ func (t *nodes) described(id fuseops.InodeID, size int64) (readOnly bool) {
 	defer t.mu.Unlock()
 	n := t.byID[id]
 	n.size = size
-	return n.readOnly
+	return n.mount.readOnly
 }

@@ -17,7 +17,7 @@ func TestOnlyGrowthFromOutsideIsReported(t *testing.T) {
 	defer file.Close()
 	fd := int(file.Fd())
 	s := &server{nodes: newNodes("/")}
-	id, _ := s.nodes.found(fuseops.RootInodeID, "log", &unix.Stat_t{}, func() bool { return false })
+	id, _ := s.nodes.found(fuseops.RootInodeID, "log", &unix.Stat_t{}, func() mountInfo { return mountInfo{} })
 
 	if err := s.writeAs(&fuseops.WriteFileOp{Inode: id, Handle: fuseops.HandleID(fd), Data: []byte("inside")}, 0); err != nil {
 		t.Fatal(err)
