@@ -30,6 +30,7 @@ func TestStressContainers(t *testing.T) {
 	}{
 		{"file calls", containerFileCalls},
 		{"streams", containerStreamsAndStatuses},
+		{"as in Docker", containersBehaveAsInDocker},
 		{"services", servicesStartInTheEngine},
 		{"mappings after a kill", containerMappingsAfterAKill},
 		{"open files", containerChangesOpenFiles},
@@ -47,7 +48,7 @@ func TestStressContainers(t *testing.T) {
 		{"root", containersOfRoot},
 		{"new compose", containersWithNewCompose},
 	}
-	for _, c := range cases[:sized(6, len(cases))] {
+	for _, c := range cases[:sized(7, len(cases))] {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			c.test(New(t))
@@ -152,6 +153,32 @@ func containerStreamsAndStatuses(f *Fixture) {
 		done
 		until docker logs idle | grep logged; do sleep 0.1; done`)...).
 		OK().Prints(`\Aremoved 3\nkept 4\n1000\n100000\ntyped\nexec 5\n(absolute path\n){3}("Id"\n){3}logged\n\z`)
+}
+
+// likeDocker uses what podman 4.3 does differently. It leaves a container of --rm and a build running.
+const likeDocker = `docker network create back >/dev/null
+docker run -d --name db --network back -p 8080:80 -v /anonymous -v named:/data --health-cmd true --health-interval 1h $REGISTRY/tools \
+	sh -c 'trap "sleep 0.1; echo saved; exit" TERM; touch /up; sleep 6000 & wait' >/dev/null
+docker port db
+docker ps --format '{{.Ports}} {{.Status}}' | sed 's/Up .*(/(/'
+network=$(docker network inspect -f '{{.Id}}' back)
+{ docker inspect db; curl -sS --unix-socket /var/run/docker.sock engine/containers/json; } | grep -c "\"NetworkID\": *\"$network"
+for action in restart stop; do until docker exec db rm /up 2>/dev/null; do :; done; docker $action db >/dev/null; done; docker logs db
+docker rm db >/dev/null; docker system prune -f --volumes >/dev/null; docker volume ls -q
+docker volume prune -f --filter all=true | grep -x named
+run="docker run --rm --network none"
+timeout -s KILL 60 $run --user nobody-here $REGISTRY/tools true 2>&1 | grep -c 'daemon: unable to find user'
+$run -d --name stubborn --stop-timeout 6000 $REGISTRY/tools sleep 6000 >/dev/null; timeout 60 docker rm -f stubborn
+$run -d --name left $REGISTRY/tools sleep 6000 >/dev/null; docker create --name kept $REGISTRY/tools >/dev/null
+printf 'FROM %s/tools\nRUN echo building; sleep 6000\n' $REGISTRY | docker build --network none - >/tmp/build &
+until grep -sqx building /tmp/build; do sleep 0.1; done
+`
+
+func containersBehaveAsInDocker(f *Fixture) {
+	f.registry(false, "")
+	f.Run(withContainers("dev", likeDocker)...).OK().
+		Prints(`\A80/tcp -> 0.0.0.0:8080\n0.0.0.0:8080->80/tcp \(health(: starting|y)\)\n2\nsaved\nsaved\nnamed\nnamed\n1\nstubborn\n\z`)
+	f.Run(withContainers("dev", "podman ps -a --external --format '{{.Names}}'")...).OK().Prints(`\Akept\n\z`)
 }
 
 func servicesStartInTheEngine(f *Fixture) {
@@ -302,5 +329,5 @@ func containersWithNewCompose(f *Fixture) {
 	f.writeComposeProject()
 	const up = "docker-compose version; docker-compose up -d --wait; " + visitApp
 	f.Run(withContainers("dev", up)...).OK().Prints("^Docker Compose").Prints("built, visit 1")
-	f.Run(withContainers("dev", up+"; docker-compose down -v")...).OK().Prints("built, visit 2")
+	f.Run(withContainers("dev", up+"; docker-compose up -d; docker-compose down -v")...).OK().Prints("built, visit 2").Omits("Recreate")
 }

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -41,8 +42,13 @@ func (e *Error) Error() string { return e.Message }
 // Answer writes the error as the engine would, in the last answer on a connection. The request may be nil.
 func (e *Error) Answer(client io.Writer, request *http.Request) error {
 	body, _ := json.Marshal(e) // a string always encodes
+	return Answer(client, request, e.Status, body)
+}
+
+// Answer writes JSON as the last answer on a connection. The request may be nil.
+func Answer(client io.Writer, request *http.Request, status int, body []byte) error {
 	return (&http.Response{
-		StatusCode: e.Status, ProtoMajor: 1, ProtoMinor: 1, Request: request, Close: true, Header: http.Header{"Content-Type": {"application/json"}},
+		StatusCode: status, ProtoMajor: 1, ProtoMinor: 1, Request: request, Close: true, Header: http.Header{"Content-Type": {"application/json"}},
 		Body: io.NopCloser(bytes.NewReader(body)), ContentLength: int64(len(body)),
 	}).Write(client)
 }
@@ -55,7 +61,11 @@ func IsMissing(err error) bool {
 
 // Send makes a request, and returns the body of a successful answer.
 func (c *Client) Send(method, path, contentType string, body []byte) (io.ReadCloser, error) {
-	request, err := http.NewRequest(method, "http://engine/v1.40"+path, bytes.NewReader(body))
+	version := "v1.40"
+	if strings.HasPrefix(path, "/libpod/") { // podman's own API
+		version = "v4.0.0"
+	}
+	request, err := http.NewRequest(method, "http://engine/"+version+path, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
@@ -143,11 +153,15 @@ type Container struct {
 		Running   bool
 		StartedAt time.Time
 		ExitCode  int
+		Health    struct{ Status string }
 	}
 	NetworkSettings struct {
 		Ports map[string][]struct{ HostPort string }
 	}
-	Config struct {
+	HostConfig struct{ AutoRemove bool }
+	Config     struct {
+		Tty         bool
+		StopTimeout int
 		Healthcheck struct {
 			Test                  []string
 			Interval, StartPeriod time.Duration

@@ -3,20 +3,15 @@ package engine
 import (
 	"bufio"
 	"bytes"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/url"
-	"os"
 	"path"
-	"slices"
 	"strconv"
 	"strings"
 
-	"ack-run/policy/hosts"
 	"ack-run/supervisor/containers/api"
 	"ack-run/supervisor/network/relay"
 )
@@ -25,6 +20,11 @@ import (
 type front struct {
 	dial   func() (*net.UnixConn, error)
 	client *api.Client
+}
+
+func (f front) serveAll(listener *net.UnixListener) {
+	f.removeLeftovers()
+	relay.AcceptAll(listener.AcceptUnix, func(client *net.UnixConn) { go f.serve(client) })
 }
 
 func (f front) serve(client *net.UnixConn) {
@@ -44,19 +44,11 @@ func (f front) passRequests(client, podman *net.UnixConn) error {
 		} else if err != nil {
 			return err
 		}
-		if path.Base(request.URL.Path) == "wait" && request.URL.Query().Get("condition") == "removed" {
-			return f.awaitRemoval(client, path.Base(path.Dir(request.URL.Path)))
-		}
-		if strings.HasSuffix(request.URL.Path, "/containers/create") {
-			err := correctCreation(request)
-			if invalid, ok := errors.AsType[*api.Error](err); ok {
-				return invalid.Answer(client, request)
-			} else if err != nil {
-				return err
-			}
-		}
-		if strings.HasSuffix(request.URL.Path, "/commit") && request.ContentLength == 0 { // as Docker 29 sends it
-			setBody(request, []byte("{}"))
+		answered, err := f.correct(client, request)
+		if failure, ok := errors.AsType[*api.Error](err); ok {
+			return failure.Answer(client, request)
+		} else if answered || err != nil {
+			return err
 		}
 		if err := request.Write(relay.Writer{To: podman}); err != nil {
 			return relay.WriteError{Err: err} // podman may have answered before it had read all
@@ -68,137 +60,83 @@ func (f front) passRequests(client, podman *net.UnixConn) error {
 	}
 }
 
+// correct edits a request, or answers it in podman's place, which ends the connection.
+func (f front) correct(client io.Writer, request *http.Request) (answered bool, err error) {
+	route, query := routeOf(request), request.URL.Query()
+	is := func(pattern string) bool {
+		matches, _ := path.Match(pattern, route) // the patterns are well formed
+		return matches
+	}
+	container := path.Base(path.Dir(route))
+	switch {
+	case is("POST /containers/create"), is("POST /libpod/containers/create"):
+		return false, correctCreation(request)
+	case is("POST /commit") && request.ContentLength == 0: // as Docker 29 sends it
+		setBody(request, []byte("{}"))
+	case is("POST /containers/*/attach") && request.Header.Get("Upgrade") != "":
+		return f.explainFailedAttach(client, container)
+	case is("POST /containers/*/start"):
+		return true, f.startOrRemove(client, request, container)
+	case is("POST /containers/*/restart") && !query.Has("t"): // podman 4.3 would kill at once
+		described, err := f.client.Inspect(container)
+		query.Set("t", strconv.Itoa(described.Config.StopTimeout))
+		request.URL.RawQuery = query.Encode()
+		return false, err
+	case is("POST /containers/*/wait") && query.Get("condition") == "removed":
+		return true, f.awaitRemoval(client, container)
+	case is("DELETE /containers/*") && isSet(query, "force") && !isSet(query, "link"):
+		return true, f.removeAtOnce(client, path.Base(route), isSet(query, "v"))
+	case is("GET /containers/json"):
+		return true, passEdited(f, client, request, f.correctList)
+	case is("GET /containers/*/json"):
+		return true, passEdited(f, client, request, f.correctDescription)
+	case is("POST /volumes/prune"):
+		return f.pruneVolumes(client, request)
+	case is("POST /build/prune"): // podman lacks it, which would fail `docker system prune`. Its build cache is images.
+		return true, api.Answer(client, request, http.StatusOK, []byte("{}"))
+	}
+	return false, nil
+}
+
+// ask passes on a request whose answer is short, and returns that.
+func (f front) ask(request *http.Request) (status int, body []byte, err error) {
+	podman, err := f.dial()
+	if err != nil {
+		return 0, nil, err
+	}
+	defer podman.Close() //nolint:errcheck // the answer has been read
+	if err := request.Write(podman); err != nil {
+		return 0, nil, err
+	}
+	response, err := http.ReadResponse(bufio.NewReader(podman), request)
+	if err != nil {
+		return 0, nil, err
+	}
+	defer response.Body.Close()
+	body, err = io.ReadAll(response.Body)
+	return response.StatusCode, body, err
+}
+
+// routeOf returns a request's method and path, without the API's version.
+func routeOf(request *http.Request) string {
+	first, rest, _ := strings.Cut(strings.TrimPrefix(request.URL.Path, "/"), "/")
+	if strings.HasPrefix(first, "v") && strings.Contains(first, ".") {
+		return request.Method + " /" + rest
+	}
+	return request.Method + " " + request.URL.Path
+}
+
+func isSet(query url.Values, name string) bool {
+	value, _ := strconv.ParseBool(query.Get(name)) // absent is false
+	return value
+}
+
 // becomesStream reports whether what follows a request is a program's input.
 func becomesStream(request *http.Request) bool {
 	dir, action := path.Split(request.URL.Path)
 	return request.Header.Get("Upgrade") != "" || action == "attach" || action == "start" && path.Base(path.Dir(path.Clean(dir))) == "exec"
 }
 
-// hostConfig is what is corrected of a new container's settings.
-type hostConfig struct {
-	Privileged  bool
-	Binds       []string
-	Mounts      []mountConfig
-	ExtraHosts  []string
-	OomScoreAdj int
-}
-
-type mountConfig struct{ Source, Target string }
-
-// creation is the request for a new container.
-type creation struct {
-	HostConfig  hostConfig
-	Mounts      []mountConfig // from podman's client
-	OomScoreAdj *int          `json:"oom_score_adj"` // likewise
-}
-
-// check rejects a bind of a relative path, as Docker does. Podman would look it up in its own working folder. Docker's
-// newer clients make such a path absolute first.
-func (c creation) check() error {
-	sources := slices.Clone(c.HostConfig.Binds)
-	for _, m := range slices.Concat(c.HostConfig.Mounts, c.Mounts) {
-		sources = append(sources, m.Source)
-	}
-	for _, source := range sources {
-		if source, _, _ = strings.Cut(source, ":"); strings.HasPrefix(source, ".") { // no volume's name starts so
-			return &api.Error{Status: http.StatusBadRequest, Message: fmt.Sprintf(`the source of a bind mount must be an absolute path, such as "$PWD", and not %q`, source)}
-		}
-	}
-	return nil
-}
-
-// corrections returns the lists to replace.
-func (h hostConfig) corrections() map[string][]string {
-	lists := map[string][]string{}
-	// The kernel refuses a privileged container a writable /sys, and crun 1.8 then gives up. It gets the engine's.
-	if h.Privileged && !slices.ContainsFunc(h.Binds, func(bind string) bool { return strings.Contains(bind+":", ":/sys:") }) &&
-		!slices.ContainsFunc(h.Mounts, func(m mountConfig) bool { return m.Target == "/sys" }) {
-		lists["Binds"] = append(h.Binds, "/sys:/sys:ro")
-	}
-	// Podman 4.3 would put this word in /etc/hosts as it is.
-	for i, entry := range h.ExtraHosts {
-		if name, found := strings.CutSuffix(entry, ":host-gateway"); found {
-			h.ExtraHosts[i] = name + ":" + hosts.Self4().String()
-			lists["ExtraHosts"] = h.ExtraHosts
-		}
-	}
-	return lists
-}
-
-func correctCreation(request *http.Request) error {
-	const maxDescription = 16 << 20
-	body, err := io.ReadAll(io.LimitReader(request.Body, maxDescription))
-	if err != nil {
-		return err
-	}
-	var asked creation
-	malformed := json.Unmarshal(body, &asked) // for podman to say
-	if err := asked.check(); err != nil {
-		return err
-	}
-	var whole, host map[string]json.RawMessage
-	if errors.Join(malformed, json.Unmarshal(body, &whole)) == nil && whole != nil {
-		// All of these were JSON, so they encode.
-		if json.Unmarshal(whole["HostConfig"], &host) == nil && host != nil {
-			for key, list := range asked.HostConfig.corrections() {
-				host[key], _ = json.Marshal(list)
-			}
-			host["OomScoreAdj"], _ = json.Marshal(allowedOOMScore(asked.HostConfig.OomScoreAdj))
-			whole["HostConfig"], _ = json.Marshal(host)
-		}
-		if asked.OomScoreAdj != nil {
-			whole["oom_score_adj"], _ = json.Marshal(allowedOOMScore(*asked.OomScoreAdj))
-		}
-		body, _ = json.Marshal(whole)
-	}
-	setBody(request, body)
-	return nil
-}
-
-// allowedOOMScore raises a container's oom_score_adj to the engine's own. Lowering it takes root, and podman 4.3 then
-// fails the start with a 409 that does not say why.
-func allowedOOMScore(asked int) int {
-	text, _ := os.ReadFile("/proc/self/oom_score_adj") // 0, the default, stands in for one that cannot be read
-	own, _ := strconv.Atoi(strings.TrimSpace(string(text)))
-	return max(asked, own)
-}
-
 func setBody(request *http.Request, body []byte) {
 	request.Body, request.ContentLength, request.TransferEncoding = io.NopCloser(bytes.NewReader(body)), int64(len(body)), nil
-}
-
-// awaitRemoval answers with the container's real status. Podman's is 0, so `docker run --rm` would pass a test that has
-// failed. The header goes out at once, since the client starts the container only then.
-func (f front) awaitRemoval(client io.Writer, container string) error {
-	waiting, err := f.client.Send(http.MethodPost, "/containers/"+url.PathEscape(container)+"/wait?condition=removed", "", nil)
-	if failure, ok := errors.AsType[*api.Error](err); ok {
-		return failure.Answer(client, nil)
-	} else if err != nil {
-		return err
-	}
-	defer waiting.Close()
-	if _, err := io.WriteString(client, "HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nConnection: close\r\n\r\n"); err != nil {
-		return err
-	}
-	var result struct {
-		StatusCode int
-		Error      *struct{ Message string }
-	}
-	if err := json.NewDecoder(waiting).Decode(&result); err != nil {
-		return err
-	}
-	if result.StatusCode == 0 {
-		if result.StatusCode, err = f.lastExit(container); err != nil {
-			return err
-		}
-	}
-	return json.NewEncoder(client).Encode(result)
-}
-
-// lastExit reads a container's exit status from the events, which outlast it. One that never ran has 0.
-func (f front) lastExit(container string) (status int, err error) {
-	err = f.client.Events(container, "died", false, func(event api.Event) {
-		status, _ = strconv.Atoi(event.Actor.Attributes.ExitCode) // podman wrote it
-	})
-	return status, err
 }

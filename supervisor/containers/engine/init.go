@@ -15,7 +15,6 @@ import (
 	"ack-run/sandbox/linux"
 	"ack-run/supervisor/containers/api"
 	"ack-run/supervisor/containers/files"
-	"ack-run/supervisor/network/relay"
 )
 
 // The init prepares its root in a tmpfs at scratch.
@@ -48,7 +47,7 @@ func runInit() error {
 	}
 	dial := func() (*net.UnixConn, error) { return net.DialUnix("unix", nil, &net.UnixAddr{Name: podmanSocket}) }
 	client := api.New(func() (net.Conn, error) { return dial() })
-	go relay.AcceptAll(listener.AcceptUnix, func(conn *net.UnixConn) { go front{dial, client}.serve(conn) })
+	go front{dial, client}.serveAll(listener)
 	go runHealthChecks(client)
 	go flushMappings()
 	onTerminate(podman, unix.SIGKILL)
