@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+	"golang.org/x/term"
 
 	"ack-run/policy"
 	"ack-run/supervisor/control"
@@ -31,6 +32,11 @@ func (c *call) askAboutPending(run record.Run) error {
 	// A run that had this terminal may have made it type something. The error is that of a pipe.
 	_ = unix.IoctlSetInt(unix.Stdin, unix.TCFLSH, unix.TCIFLUSH)
 	answers := bufio.NewReader(os.Stdin)
+	if !term.IsTerminal(unix.Stdin) {
+		if _, err := answers.Peek(1); errors.Is(err, io.EOF) {
+			return nil
+		}
+	}
 	status := 0
 	for i, item := range items {
 		waiting, err := control.ListPending(run.Dir)

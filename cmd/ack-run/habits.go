@@ -142,13 +142,11 @@ func (h habitsCall) show(name string) error {
 	found, err := h.find(name)
 	builtin := habit.Builtin()
 	if at := slices.IndexFunc(builtin, func(file policy.HabitFile) bool { return file.Name == name }); at >= 0 && errors.Is(err, errNoHabit) {
-		printText(string(builtin[at].Data)) // the lists are no habit
-		return nil
+		return printText(string(builtin[at].Data)) // the lists are no habit
+	} else if err != nil {
+		return err
 	}
-	if err == nil {
-		printText(string(found.Data))
-	}
-	return err
+	return printText(string(found.Data))
 }
 
 func (h habitsCall) snooze(name string) error {

@@ -107,6 +107,5 @@ func runPrintOverlay(c *call) error {
 		printRow(os.Stdout, fmt.Sprintf("# Meta: %s (position: %s)", i.Meta.Path, i.site.Options.MetaPosition()))
 	}
 	fmt.Println()
-	printText(harness.Instructions(harness.Brief{Text: i.Meta.Sections(i.Text, i.site.Options.MetaLast), Rules: i.Rules}))
-	return nil
+	return printText(harness.Instructions(harness.Brief{Text: i.Meta.Sections(i.Text, i.site.Options.MetaLast), Rules: i.Rules}))
 }

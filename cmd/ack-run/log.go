@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -48,7 +49,7 @@ func runLog(c *call) error {
 	if !*asJSON {
 		return c.printTree(run, log, out, *all)
 	}
-	return errors.Join(log.Each(func(entry record.Entry) error {
+	return cmp.Or(log.Each(func(entry record.Entry) error {
 		line, err := show.JSON(entry, "")
 		if err == nil {
 			_, err = out.Write(line)
@@ -74,7 +75,7 @@ func (c *call) printTree(run record.Run, log *record.Reader, out *bufio.Writer, 
 		story.reached = entry.Time
 		return tree.Print(entry)
 	})
-	return errors.Join(err, tree.Finish(), out.Flush())
+	return cmp.Or(err, tree.Finish(), out.Flush())
 }
 
 func verifyLog(run record.Run) error {

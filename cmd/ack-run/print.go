@@ -20,12 +20,13 @@ func printRow(out io.Writer, cells ...string) {
 }
 
 // printText prints a file's text: unchanged into a pipe, and with control characters escaped on a terminal.
-func printText(text string) {
+func printText(text string) error {
 	if !term.IsTerminal(int(os.Stdout.Fd())) {
-		fmt.Print(text)
-		return
+		_, err := fmt.Print(text)
+		return err
 	}
 	for line := range strings.Lines(text) {
 		printRow(os.Stdout, strings.Split(strings.TrimSuffix(line, "\n"), "\t")...)
 	}
+	return nil
 }

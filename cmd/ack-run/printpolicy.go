@@ -66,8 +66,10 @@ func (i inspected) printPolicy(layers policy.Layers) error {
 	}
 	printHeading("Policy Content")
 	content, err := json.MarshalIndent(layers.Persona, "", "  ")
-	printText(string(content) + "\n")
-	return err
+	if err != nil {
+		return err
+	}
+	return printText(string(content) + "\n")
 }
 
 func printTranslation(translation overlay.Translation) {

@@ -2,7 +2,9 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -41,7 +43,10 @@ func runReport(c *call) error {
 	defer story.close()
 	story.learnSecrets()
 	if *page != "" {
-		return writePage(*page, func(out io.Writer) error { return show.Page(out, story.Source, log, run.Live()) })
+		if err := writePage(*page, func(out io.Writer) error { return show.Page(out, story.Source, log, run.Live()) }); err != nil {
+			return withHint(fmt.Errorf("write the page to %q: %w", *page, err), "name a file in a folder that you can write to, or - for standard output")
+		}
+		return nil
 	}
 	if *github {
 		return c.reportToGitHub(story.Source, log, run.Live())
@@ -76,7 +81,7 @@ func (c *call) reportToGitHub(source show.Source, log *record.Reader, live bool)
 func writePage(path string, page func(io.Writer) error) error {
 	write := func(file *os.File) error {
 		out := bufio.NewWriter(file)
-		return errors.Join(page(out), out.Flush())
+		return cmp.Or(page(out), out.Flush())
 	}
 	if path == "-" || path == "/dev/stdout" {
 		return write(os.Stdout)
