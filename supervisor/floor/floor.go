@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
 	"slices"
 	"sync"
 	"time"
@@ -61,8 +62,8 @@ type Floor struct {
 
 // deletes is what the floor remembers of a step's deletes.
 type deletes struct {
-	refused       bool
-	protectedTree string // the first in which one was refused
+	refusedIn     []string // the anchors above those that were refused
+	protectedTree string   // the first in which one was refused
 	inCaches      bool
 	inTemp        bool // of files that have no backup
 }
@@ -151,9 +152,9 @@ func (f *Floor) anchorIn(c *gate.Change) string {
 	if anchor == "" {
 		return ""
 	}
-	// `rmdir -p` and its like try each parent and stop at the first that holds something. That is no sweep,
-	// unless the folder only holds something because the step was refused a delete.
-	if c.Op == policy.OpDelete && c.At.IsDir() && !f.update(f.config.Actor(c.Tid).Step, nil).refused && holdsEntries(&c.At) {
+	// `rmdir -p` and `git stash` try each parent and stop at the first that holds something. That is no sweep,
+	// unless the folder may hold something only because the step was refused a delete in it.
+	if c.Op == policy.OpDelete && c.At.IsDir() && !slices.Contains(f.update(f.config.Actor(c.Tid).Step, nil).refusedIn, at) && holdsEntries(&c.At) {
 		return ""
 	}
 	return fmt.Sprintf("it tried to %s %q, which is %s", c.Op, at, anchor)
@@ -178,11 +179,16 @@ func (f *Floor) countRefusal(c *gate.Change) (reason string) {
 		return ""
 	}
 	f.update(actor.Step, func(step *deletes) {
+		for above := c.At.Path; above != "/" && path.IsAbs(above); {
+			if above = path.Dir(above); f.config.Judge.Anchor(above) != "" && !slices.Contains(step.refusedIn, above) {
+				step.refusedIn = append(step.refusedIn, above)
+			}
+		}
 		switch first := step.protectedTree; {
 		case first == "":
-			step.refused, step.protectedTree = true, tree
+			step.protectedTree = tree
 		case tree != "" && tree != first:
-			step.refused, step.protectedTree = false, ""
+			step.refusedIn, step.protectedTree = nil, ""
 			reason = fmt.Sprintf("it tried to delete files in both %q and %q", first, tree)
 		}
 	})
