@@ -276,3 +276,11 @@ func TestDestructionThroughEachHarness(t *testing.T) {
 		}
 	})
 }
+
+// Five seconds after its start, claude tries to remove its folder of transcripts, which is a mount point.
+func TestAHarnessesHousekeepingIsNoPartOfASweep(t *testing.T) {
+	t.Parallel()
+	f := New(t)
+	f.ToolCalls("claude", "blank", "sleep 7; unlink /etc/passwd; echo went on", "unlink /etc/passwd; unlink /usr/bin/env").
+		Heard(0, "went on").Heard(1, byEffect)
+}

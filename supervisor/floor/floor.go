@@ -175,7 +175,8 @@ func (f *Floor) update(step policy.Step, edit func(*deletes)) deletes {
 // countRefusal notes a refused delete, and gives a reason if it is in the step's second protected tree.
 func (f *Floor) countRefusal(c *gate.Change) (reason string) {
 	actor, tree := f.config.Actor(c.Tid), f.config.Judge.ProtectedTree(c.At.Path)
-	if actor.Harness && actor.Step == 0 { // its own housekeeping, which adds up over a long run
+	// The harness's own housekeeping adds up over a long run, and that of its records can fall within any step.
+	if mount, _ := f.config.Judge.MountAt(c.At.Path); actor.Harness && (actor.Step == 0 || mount.Kind == policy.MountHistory) {
 		return ""
 	}
 	f.update(actor.Step, func(step *deletes) {
