@@ -35,5 +35,5 @@ func (r *run) reviewHeld() error {
 		return err
 	}
 	signal.Stop(r.signals)
-	return held.Review(r.record(), os.Stderr, r.ending.Load() == nil)
+	return held.Review(r.record(), os.Stderr, r.ending.Load() == nil && !r.toldToEnd.Load())
 }

@@ -70,6 +70,7 @@ type run struct {
 	catching    sync.WaitGroup
 	gateStart   sync.WaitGroup // the harness may run before gate is set
 	suspending  atomic.Bool
+	toldToEnd   atomic.Bool // by a signal, so nobody may be there to answer a question
 	ending      atomic.Pointer[ending]
 	cleanups    []func() error
 }

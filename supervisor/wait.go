@@ -57,6 +57,7 @@ func (r *run) forwardSignals() {
 		case unix.SIGWINCH:
 			r.terminal.Resize()
 		case unix.SIGHUP, unix.SIGTERM:
+			r.toldToEnd.Store(true)
 			r.terminate(number)
 		case unix.SIGTSTP:
 			r.suspending.Store(true)

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"os"
 	"strconv"
+
+	"golang.org/x/sys/unix"
 )
 
 // FdPath names one of this process's descriptors in /proc.
@@ -52,6 +54,11 @@ func (s Status) Ints(name string) (numbers []int) {
 func (s Status) Bits(name string) uint64 {
 	bits, _ := strconv.ParseUint(s.Field(name), 16, 64)
 	return bits
+}
+
+// IsPending reports whether a signal waits for the thread or its process.
+func (s Status) IsPending(signal unix.Signal) bool {
+	return (s.Bits("SigPnd")|s.Bits("ShdPnd"))&(1<<(signal-1)) != 0
 }
 
 // Umask fails for a process that has ended.

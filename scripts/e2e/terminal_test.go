@@ -167,6 +167,19 @@ func TestTerminalHangUpWhileSuspended(t *testing.T) {
 	})
 }
 
+func TestTerminalAsksNothingOnceToldToEnd(t *testing.T) {
+	inTerminal(t, func(f *Fixture, terminal Terminal) {
+		// The shell becomes sudo, which passes on no signal from its own process group.
+		f.Write("launch", "#!/bin/sh\n(until test -e end; do sleep 0.05; done; setsid kill $$) &\nexec "+
+			testhost.ShellLine(Launch("dev", "echo planted >.envrc; echo ready; exec sleep 1000")...)+"\n")
+		terminal.Type("./launch")
+		terminal.Await("^ready$")
+		f.Write("end", "")
+		terminal.Await("held back the run's change")
+		terminal.AwaitPrompt()
+	})
+}
+
 func TestTerminalWithPipes(t *testing.T) {
 	inTerminal(t, func(_ *Fixture, terminal Terminal) {
 		const which = `'for fd in 0 1 2; do test -t $fd && printf tty- || printf pipe-; done; echo'`

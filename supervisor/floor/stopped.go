@@ -79,7 +79,7 @@ func (f *Floor) checkStopped(c *gate.Change) error {
 // isKilled reports whether a thread is gone, or has a SIGKILL pending. That stays pending while it exits.
 func isKilled(tid int) bool {
 	status := linux.ReadStatus(tid)
-	return status.Field("State") == "" || (status.Bits("SigPnd")|status.Bits("ShdPnd"))&(1<<(unix.SIGKILL-1)) != 0
+	return status.Field("State") == "" || status.IsPending(unix.SIGKILL)
 }
 
 // bornSince reports whether a file was created after a time. It uses the ctime where the file system keeps no

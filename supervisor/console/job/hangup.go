@@ -7,16 +7,17 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"ack-run/sandbox/linux"
 )
 
 // The kernel resumes a stopped job whose terminal has closed. It does not do so for a command on sudo's pty, which
-// would stay stopped for good. So a small process watches the terminal for as long as the job is suspended.
+// would stay stopped for good. So a small process watches for the hang-up for as long as the job is suspended.
 const (
 	watcherName     = "ack-run-hangup"
 	watcherTerminal = 3 // its descriptor
 
-	// resumeEvery is in milliseconds. SIGCONT is repeated because the job may not have stopped yet.
-	resumeEvery = 100
+	checkEvery = 500 // milliseconds
 )
 
 // watchForHangUp starts that process, and returns the function that ends it. Without it the job can still be suspended.
@@ -44,16 +45,19 @@ func IsHangUpWatcher() bool { return len(os.Args) == 1 && os.Args[0] == watcherN
 func AwaitHangUp() {
 	parent := os.Getppid()
 	watched := []unix.PollFd{{Fd: int32(unix.Stdin)}, {Fd: watcherTerminal}} // a hang-up is reported unasked
-	for timeout := -1; ; {
-		switch _, err := unix.Poll(watched, timeout); {
+	for hungUp := false; ; {
+		switch _, err := unix.Poll(watched, checkEvery); {
 		case errors.Is(err, unix.EINTR):
 			continue
 		case err != nil || watched[0].Revents != 0:
 			return
-		case len(watched) > 1:
+		case !hungUp && watched[1].Revents != 0:
 			_ = unix.Kill(parent, unix.SIGHUP) // this and the next fail only if it has just ended
+			hungUp, watched = true, watched[:1]
 		}
-		_ = unix.Kill(parent, unix.SIGCONT)
-		watched, timeout = watched[:1], resumeEvery
+		// SIGCONT is repeated because the job may not have stopped yet. sudo-rs keeps its pty open and only passes SIGHUP on.
+		if hungUp || linux.ReadStatus(parent).IsPending(unix.SIGHUP) {
+			_ = unix.Kill(parent, unix.SIGCONT)
+		}
 	}
 }
