@@ -70,7 +70,7 @@ func (c call) dispatch() error {
 	if err := c.checkInPlace(c.At.Path); err != nil {
 		return err
 	}
-	t, err := c.track(c.At.Path, kind)
+	t, err := c.trackAfterMoves(c.At.Path, kind)
 	switch {
 	case c.Op == policy.OpDelete:
 		return c.remove(t) // also a file that cannot be tracked

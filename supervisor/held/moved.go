@@ -10,7 +10,7 @@ import (
 	"ack-run/sandbox/linux"
 )
 
-// maxParents bounds the descriptors that keepParent takes from the gate. Further folders are found by path alone.
+// maxParents bounds the descriptors that keepParent takes from the gate. Further files are found by path alone.
 const maxParents = 128
 
 // checkInPlace fails if the host's file at path is not the one that the run would change, and so cannot be judged.
@@ -21,35 +21,53 @@ func (tr *Tracker) checkInPlace(path string) error {
 	return tr.config.Moved(path)
 }
 
-// keepParent opens the folder of a held file, to find it at exit even if the user has moved it.
-func (tr *Tracker) keepParent(path string) {
-	dir := filepath.Dir(path)
-	if len(tr.parents) >= maxParents && tr.parents[dir] == nil {
+// keepParent opens the folder of a held file, to find the file even if the user moves the folder. One that is open
+// already stays, since by now its path may lead nowhere, or to another folder.
+func (tr *Tracker) keepParent(t *tracked) {
+	if _, found := currentPath(tr.parents[t]); found {
 		return
 	}
-	tr.parents[dir].Close() // it may be an earlier folder of that name; a nil file only returns an error
-	delete(tr.parents, dir)
-	if fd, err := linux.Open(dir, unix.O_PATH|unix.O_DIRECTORY); err == nil {
-		tr.parents[dir] = os.NewFile(uintptr(fd), dir)
+	if tr.dropParent(t); len(tr.parents) >= maxParents {
+		return
 	}
+	dir := filepath.Dir(t.Path)
+	if fd, err := linux.Open(dir, unix.O_PATH|unix.O_DIRECTORY); err == nil {
+		tr.parents[t] = os.NewFile(uintptr(fd), dir)
+	}
+}
+
+func (tr *Tracker) dropParent(t *tracked) {
+	tr.parents[t].Close() // a nil file only returns an error
+	delete(tr.parents, t)
 }
 
 // followMoves gives each held file the path that it has now.
 func (tr *Tracker) followMoves() (err error) {
-	var moved []*tracked
-	for path, t := range tr.tracked {
-		if dir, found := currentPath(tr.parents[filepath.Dir(path)]); found && t.stored && dir != filepath.Dir(path) {
-			t.Path, moved = filepath.Join(dir, filepath.Base(path)), append(moved, t)
+	oldPaths := map[*tracked]string{}
+	for t, parent := range tr.parents {
+		if dir, found := currentPath(parent); found && dir != filepath.Dir(t.Path) && tr.tracked[t.Path] == t {
+			delete(tr.tracked, t.Path)
+			oldPaths[t], t.Path = t.Path, filepath.Join(dir, filepath.Base(t.Path))
+		}
+	}
+	for t := range oldPaths { // afterwards, since one may have taken the path of another
+		tr.tracked[t.Path] = t
+		err = errors.Join(err, tr.store.save(&t.Item))
+	}
+	for _, path := range oldPaths {
+		if tr.tracked[path] == nil {
 			err = errors.Join(err, tr.store.remove(path))
 		}
 	}
-	for _, t := range moved { // afterwards, since one may have taken the path of another
-		err = errors.Join(err, tr.store.save(&t.Item))
-	}
-	for _, dir := range tr.parents {
-		dir.Close()
-	}
 	return err
+}
+
+// trackAfterMoves is track for a path that the run names. A held file that the user has moved there must not pass for theirs.
+func (tr *Tracker) trackAfterMoves(path string, kind kind) (*tracked, error) {
+	if err := tr.followMoves(); err != nil {
+		return nil, err
+	}
+	return tr.track(path, kind)
 }
 
 // currentPath finds nothing for a folder that was deleted or unmounted.

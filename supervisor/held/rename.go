@@ -156,7 +156,7 @@ func walk(root string, visit func(rest string, link bool) error) error {
 func (m *move) addFile(from, to string, fromKind, toKind kind) error {
 	var source *tracked
 	if fromKind != ordinary {
-		source, _ = m.track(from, fromKind) // a file that cannot be tracked may still leave
+		source, _ = m.trackAfterMoves(from, fromKind) // a file that cannot be tracked may still leave
 	}
 	if source != nil && (toKind != ordinary || !m.At.IsDir() || !source.isHeld()) {
 		m.outgoing = append(m.outgoing, source)
@@ -205,7 +205,7 @@ func (m *move) addFile(from, to string, fromKind, toKind kind) error {
 
 func (m *move) trackIncoming(from, to string, kind kind) (t *tracked, err error) {
 	if from != to {
-		return m.track(to, kind)
+		return m.trackAfterMoves(to, kind)
 	}
 	// A file found there does not count as the user's own hook or setting, unless it was one before the run took
 	// the git directory apart.
@@ -241,8 +241,9 @@ func (m *move) commit(err error, change func() error) error {
 	for _, a := range m.incoming {
 		m.dropWriters(a.tracked)
 		m.changed[a.tracked] = true
-		if a.stored {
-			m.keepParent(a.Path) // its folder may only now be there
+		if a.stored { // its folder may only now be there, or have replaced an empty one
+			m.dropParent(a.tracked)
+			m.keepParent(a.tracked)
 		}
 		if a.Left.Link {
 			m.seen = nil

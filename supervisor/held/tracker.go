@@ -74,7 +74,7 @@ type Tracker struct {
 	folders      int
 	history      history
 	tracked      map[string]*tracked
-	parents      map[string]*os.File // of the held files, by the path that each had
+	parents      map[*tracked]*os.File // the folders of the held files
 	writers      map[*writer]bool
 	staging      atomic.Int32 // how many staging files have not been judged yet
 	covers       map[*tracked]*cover
@@ -104,7 +104,7 @@ type tracked struct {
 func New(config Config) *Tracker {
 	tr := &Tracker{
 		config: config, places: config.Plan.Places, store: storeOf(config.Run.Dir),
-		tracked: map[string]*tracked{}, writers: map[*writer]bool{}, parents: map[string]*os.File{},
+		tracked: map[string]*tracked{}, writers: map[*writer]bool{}, parents: map[*tracked]*os.File{},
 		covers: map[*tracked]*cover{}, changed: map[*tracked]bool{},
 	}
 	tr.history = history{
@@ -253,6 +253,7 @@ func (tr *Tracker) save(t *tracked) error {
 	tr.changed[t] = true
 	if !t.isHeld() {
 		stored := t.stored
+		tr.dropParent(t)
 		if t.stored, t.told = false, false; stored {
 			return tr.store.remove(t.Path)
 		}
@@ -266,7 +267,7 @@ func (tr *Tracker) save(t *tracked) error {
 		tr.marked = true
 	}
 	t.stored = true
-	tr.keepParent(t.Path)
+	tr.keepParent(t)
 	return tr.store.save(&t.Item)
 }
 
@@ -283,6 +284,7 @@ func (tr *Tracker) Close() error {
 	}
 	err := errors.Join(tr.followMoves(), revert(tr.places.State, tr.config.Run))
 	for path, t := range tr.tracked {
+		tr.dropParent(t)
 		if current, _ := read(path); t.stored && same(current, t.Before) {
 			tr.wrote(path)
 		}
