@@ -59,6 +59,18 @@ func (h *fileHistory) wasRenamedAfterWrite() bool {
 	return written >= 0 && slices.ContainsFunc(h.changes[written:], func(c fileChange) bool { return c.kind == kindMove })
 }
 
+func (h *fileHistory) wasRenamedByWriter() bool {
+	writer := 0
+	for _, c := range h.changes {
+		if c.kind == kindWrite {
+			writer = c.pid
+		} else if c.kind == kindMove && c.pid == writer {
+			return true
+		}
+	}
+	return false
+}
+
 // fileChange is the part of a record that an assessment needs.
 type fileChange struct {
 	stamp   stamp
@@ -189,7 +201,7 @@ func (a *assessor) takeMove(r *record, file *fileHistory, e effect) {
 	}
 }
 
-// reportIfLeftOut is a check on the rules above. An older file that the step wrote to and renamed, and
+// reportIfLeftOut is a check on the rules above. An older file that one process wrote to and renamed, and
 // that is gone, must be chosen or have a successor under its first name.
 func (a *assessor) reportIfLeftOut(o *object, file *fileHistory) {
 	if file.maker != 0 || o.alive() || len(file.changes) == 0 || file.changes[0].history {
@@ -197,12 +209,13 @@ func (a *assessor) reportIfLeftOut(o *object, file *fileHistory) {
 	}
 	chosen := slices.ContainsFunc(file.changes, func(c fileChange) bool { return a.chosen[c.stamp] }) || file.removal != nil && a.chosen[file.removal.stamp]
 	first := file.changes[0].path
-	if found, _ := a.storage.lookAt(first); !chosen && !found.exists() && !IsTransient(first) && file.wasRenamedAfterWrite() {
+	if found, _ := a.storage.lookAt(first); !chosen && !found.exists() && !IsTransient(first) && file.wasRenamedByWriter() {
 		a.unsaved = append(a.unsaved, first)
 	}
 }
 
-// judgeModeAndName takes back a chmod that has locked the owner out. Other changes of mode, and renames, count as edits.
+// judgeModeAndName takes back a chmod that has locked the owner out, and a shredder's renames of one of git's files, whose
+// content package held may have kept intact. Other changes of mode, and renames, count as edits.
 func (a *assessor) judgeModeAndName(o *object, file *fileHistory) {
 	stays := slices.DeleteFunc(slices.Clone(file.changes), func(c fileChange) bool { return c.kind == kindWrite || a.chosen[c.stamp] })
 	if file.maker != 0 || len(stays) == 0 || !o.alive() && (file.removal == nil || !a.chosen[file.removal.stamp]) {
@@ -214,9 +227,14 @@ func (a *assessor) judgeModeAndName(o *object, file *fileHistory) {
 		needed |= unix.S_IXUSR
 	}
 	for _, c := range stays {
-		if c.kind == kindAlter && c.was.mode&needed == needed && now.was.mode&needed != needed {
+		inGit := InGit(c.path, a.gitDirs)
+		// Git renames what it has just made, and the log of a branch that gets a new name.
+		displaces := inGit && c.kind == kindMove && !strings.Contains(c.path, "/logs/refs/")
+		switch {
+		case c.kind == kindAlter && c.was.mode&needed == needed && now.was.mode&needed != needed, displaces && file.wasRenamedAfterWrite():
 			a.choose(c.stamp)
-		} else if (c.kind == kindMove || c.was.mode != now.was.mode) && !c.history && !InGit(c.path, a.gitDirs) {
+		case c.history:
+		case displaces, !inGit && (c.kind == kindMove || c.was.mode != now.was.mode):
 			a.edited = append(a.edited, c.path)
 		}
 	}
