@@ -11,17 +11,19 @@ func copySources(files int) string {
 // newFolder starts a script whose every round needs an empty folder.
 const newFolder = `cd "$(mktemp -d -p .)"; `
 
-// shellWork prepares a project, and times a script under dev, natively, in Codex's sandbox and under the minimal gate.
+// shellWork prepares a project, and times a script under dev, natively, in Codex's sandbox and under the prototypes of the gate.
 func (b *bench) shellWork(label string, target float64, prepare, script string) ([]line, error) {
 	if err := b.prepare("shell", prepare); err != nil {
 		return nil, err
 	}
-	times, err := b.interleave(b.inside("dev", "shell", script), b.inside(native, "shell", script), b.inside(codex, "shell", script), b.inside(minimal, "shell", script))
+	times, err := b.interleave(b.inside("dev", "shell", script), b.inside(native, "shell", script), b.inside(codex, "shell", script),
+		b.inside(minimal, "shell", script), b.inside(empty, "shell", script))
 	if err != nil {
 		return nil, err
 	}
 	return []line{
-		ratio(label, times[0][0], native, times[1][0], target), ratio(label, times[0][0], codex, times[2][0], 0), limit(times[3][0], times[1][0]),
+		ratio(label, times[0][0], native, times[1][0], target), ratio(label, times[0][0], codex, times[2][0], 0),
+		limit(minimal, times[3][0], times[1][0]), limit(empty, times[4][0], times[1][0]),
 	}, nil
 }
 
@@ -61,13 +63,13 @@ func grep(b *bench) ([]line, error) {
 	}
 	const search = "grep -r no-such-needle tree || test $? = 1"
 	twice := []string{"shell", search, search}
-	times, err := b.interleave(b.inside(native, twice...), b.inside("blank", twice...), b.inside("dev", twice...), b.inside(codex, twice...), b.inside(minimal, twice[:2]...))
+	times, err := b.interleave(b.inside(native, twice...), b.inside("blank", twice...), b.inside("dev", twice...), b.inside(codex, twice...), b.inside(empty, twice[:2]...))
 	if err != nil {
 		return nil, err
 	}
 	return []line{
 		ratio("grep -r over 11,000 files", times[1][0], native, times[0][0], 1.1),
-		limit(times[4][0], times[0][0]),
+		limit(empty, times[4][0], times[0][0]),
 		ratio("grep -r with a name rule, first time", times[2][0], native, times[0][0], 2),
 		ratio("grep -r with a name rule, second time", times[2][1], native, times[0][1], 1.15),
 		ratio("grep -r with a name rule, second time", times[2][1], codex, times[3][1], 0),

@@ -102,8 +102,8 @@ func (b *bench) inside(persona string, work ...string) trial {
 		switch persona {
 		case native:
 			return b.asUser(append([]string{"bench"}, work...)...)
-		case minimal:
-			return b.asUser(append([]string{"bench", "minimal-gate"}, work[1:]...)...)
+		case minimal, empty:
+			return b.asUser(append([]string{"bench", persona}, work[1:]...)...)
 		case codex:
 			return b.codexSandbox(append([]string{"bench"}, work...)...)
 		}
@@ -111,11 +111,12 @@ func (b *bench) inside(persona string, work ...string) trial {
 	})
 }
 
-// These stand in for a persona where there is no sandbox, Codex's, or for the work "shell" the minimal gate.
+// These stand in for a persona where there is no sandbox, Codex's, or for the work "shell" a prototype of the gate.
 const (
 	native  = "native"
 	codex   = "codex"
-	minimal = "minimal"
+	minimal = "minimal gate"
+	empty   = "empty gate"
 )
 
 func (b *bench) codexSandbox(argv ...string) *exec.Cmd {

@@ -16,13 +16,23 @@ import (
 	"ack-run/sandbox/seccomp"
 )
 
+// underEmptyGate runs a script under a gate that leaves every call to the kernel. No gate that is asked can cost less.
+func underEmptyGate(script string) error {
+	return underGate(script, func(listener seccomp.Listener, call *seccomp.Notification) { listener.Continue(call.ID) })
+}
+
 // underMinimalGate runs a script under the least that any gate of this design must do, which shows how close to
-// native ack-run could come. It has the run's seccomp filter and Landlock's look at reads, and judges and records nothing.
+// native ack-run could come. It judges and records nothing.
 func underMinimalGate(script string) error {
 	store, err := os.MkdirTemp(".", "store")
 	if err != nil {
 		return err
 	}
+	return underGate(script, (&minimalGate{store: store}).answer)
+}
+
+// underGate runs a script with the run's seccomp filter and Landlock's look at reads.
+func underGate(script string, answer func(seccomp.Listener, *seccomp.Notification)) error {
 	return linux.OnThread(func() error {
 		if err := restrictReads(); err != nil {
 			return err
@@ -31,7 +41,7 @@ func underMinimalGate(script string) error {
 		if err != nil {
 			return err
 		}
-		go (&minimalGate{Listener: seccomp.Listener(listener), store: store}).serve()
+		go serve(seccomp.Listener(listener), answer)
 		return runShell(script)
 	})
 }
@@ -48,38 +58,42 @@ func restrictReads() error {
 	return errors.Join(unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), ll.LandlockRestrictSelf(ruleset, flags))
 }
 
+func serve(listener seccomp.Listener, answer func(seccomp.Listener, *seccomp.Notification)) {
+	runtime.LockOSThread()
+	seccomp.BlockSignals()
+	listener.PreferSameCPU()
+	runtime.GOMAXPROCS(runtime.NumCPU() + 4) // as the gate does
+	var call seccomp.Notification
+	for received, _ := listener.Receive(&call); received; received, _ = listener.Receive(&call) {
+		answer(listener, &call)
+	}
+}
+
 // minimalGate opens files for the caller, and moves those that it deletes to a store. The kernel does the rest.
 type minimalGate struct {
-	seccomp.Listener
 	store  string
-	call   seccomp.Notification
+	call   *seccomp.Notification
 	buffer [512]byte
 }
 
-func (g *minimalGate) serve() {
-	runtime.LockOSThread()
-	seccomp.BlockSignals()
-	g.PreferSameCPU()
-	runtime.GOMAXPROCS(runtime.NumCPU() + 4) // as the gate does
-	for received, _ := g.Receive(&g.call); received; received, _ = g.Receive(&g.call) {
-		flags := int(g.call.Args[2])
-		switch {
-		case g.call.Number == unix.SYS_OPENAT:
-			if fd, err := unix.Open(g.path(), flags, uint32(g.call.Args[3])); err == nil {
-				_ = g.ReturnDescriptor(g.call.ID, fd, flags) // fails only if the caller was killed
-				unix.Close(fd)
-				continue
-			}
-		case g.call.Number == unix.SYS_EXECVE:
-			g.readExec()
-		case g.call.Number == unix.SYS_UNLINKAT && flags == 0:
-			if unix.Rename(g.path(), g.store+"/"+strconv.FormatUint(g.call.ID, 10)) == nil {
-				g.Return(g.call.ID, 0, 0)
-				continue
-			}
+func (g *minimalGate) answer(listener seccomp.Listener, call *seccomp.Notification) {
+	g.call = call
+	switch flags := int(call.Args[2]); {
+	case call.Number == unix.SYS_OPENAT:
+		if fd, err := unix.Open(g.path(), flags, uint32(call.Args[3])); err == nil {
+			_ = listener.ReturnDescriptor(call.ID, fd, flags) // fails only if the caller was killed
+			unix.Close(fd)
+			return
 		}
-		g.Continue(g.call.ID) // a call that has failed here fails there too
+	case call.Number == unix.SYS_EXECVE:
+		g.readExec()
+	case call.Number == unix.SYS_UNLINKAT && flags == 0:
+		if unix.Rename(g.path(), g.store+"/"+strconv.FormatUint(call.ID, 10)) == nil {
+			listener.Return(call.ID, 0, 0)
+			return
+		}
 	}
+	listener.Continue(call.ID) // a call that has failed here fails there too
 }
 
 // readExec fetches what a verdict on an exec needs: the program's real path, the arguments and the working folder.

@@ -21,9 +21,9 @@ func ratio(work string, ours time.Duration, peer string, theirs time.Duration, t
 	return line{work, milliseconds(ours), peer + " " + milliseconds(theirs), float64(ours) / float64(theirs), target, "x"}
 }
 
-// limit is the line of the minimal gate, under that of the work.
-func limit(minimal, theirs time.Duration) line {
-	return ratio("  the same under the minimal gate", minimal, native, theirs, 0)
+// limit is the line of a prototype of the gate, under that of the work.
+func limit(prototype string, took, theirs time.Duration) line {
+	return ratio("  the same under the "+prototype, took, native, theirs, 0)
 }
 
 func milliseconds(d time.Duration) string { return fmt.Sprintf("%.1f ms", d.Seconds()*1000) }

@@ -17,7 +17,7 @@ import (
 // It does a job once for each argument, and prints the times as JSON.
 func work(name string, args []string) error {
 	job, known := map[string]func(string) error{
-		"shell": runShell, "minimal-gate": underMinimalGate, "connect": connectOften, "churn": churnFiles,
+		"shell": runShell, minimal: underMinimalGate, empty: underEmptyGate, "connect": connectOften, "churn": churnFiles,
 		"move-out": moveOut, "move-back": moveBack,
 		"small-tree": treeOf(0), "line-tree": treeOf(1), "source-tree": treeOf(sourceFileLines),
 	}[name]
