@@ -22,7 +22,11 @@ func (k hashKey) sum(message []byte) uint64 { return siphash.Hash(k[0], k[1], me
 
 // digest hashes words as the kernel lays them out, each ending in a NUL.
 func (k hashKey) digest(words ...string) (size uint32, digest uint64) {
-	message := make([]byte, 0, 256)
+	length := len(words)
+	for _, word := range words {
+		length += len(word)
+	}
+	message := make([]byte, 0, length)
 	for _, word := range words {
 		message = append(append(message, word...), 0)
 	}

@@ -22,9 +22,10 @@ func errnoOf(err error) unix.Errno {
 	if err == nil {
 		return 0
 	}
-	errno := unix.EACCES
-	errors.As(err, &errno)
-	return errno
+	if errno, ok := errors.AsType[unix.Errno](err); ok {
+		return errno
+	}
+	return unix.EACCES
 }
 
 // answerWith ends an open with fd in one step, and then closes fd. The caller may run on before that.

@@ -116,6 +116,9 @@ func cutComponent(name string) (first, rest string) {
 	return name, ""
 }
 
+// below is path.Join without the cost of cleaning.
+func below(dir, name string) string { return strings.TrimSuffix(dir, "/") + "/" + name }
+
 func isLast(rest string) bool { return strings.TrimLeft(rest, "/") == "" }
 
 // walk resolves name, starting at the directory from.
@@ -171,7 +174,7 @@ func (l *lookup) isUnrestricted() bool { return l.resolve == 0 && l.top == "/" }
 func (l *lookup) descend(from, name string) (dir directory, left string, err error) {
 	if l.isUnrestricted() { // most paths have no symlink, and take one call
 		parents, _ := path.Split(strings.TrimRight(name, "/"))
-		dir, err = l.openDirectory(from + "/" + parents)
+		dir, err = l.openDirectory(below(from, strings.TrimLeft(parents, "/")))
 		if !errors.Is(err, unix.ELOOP) && !errors.Is(err, unix.ENAMETOOLONG) {
 			return dir, name[len(parents):], err
 		}
@@ -342,7 +345,10 @@ func (r *resolver) entryAt(fullPath string) (Entry, error) {
 
 // entry describes a name in dir, and takes over dir's descriptor.
 func (r *resolver) entry(dir directory, name string) (Entry, error) {
-	entry := Entry{Dir: dir.fd, Name: name, Path: path.Join(dir.path, name)}
+	entry := Entry{Dir: dir.fd, Name: name, Path: dir.path}
+	if name != "." {
+		entry.Path = below(dir.path, name)
+	}
 	entry.mounted = (*r.mounted.Load())[entry.Path]
 	if r.lockPath {
 		r.locked = r.lockFor(entry.Path)

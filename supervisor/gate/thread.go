@@ -119,6 +119,7 @@ func (t *thread) text(address uint64, limit int, tooLong unix.Errno) (string, er
 			return "", err
 		}
 		chunk, _, ended := bytes.Cut(chunk, []byte{0})
+		text.Grow(len(chunk)) // which doubles the room, where Write would add a quarter
 		if text.Write(chunk); text.Len() >= limit {
 			return "", tooLong
 		} else if ended {

@@ -108,7 +108,7 @@ func (m *Masker) BeforeExec(exec policy.Exec) {
 	const mostArguments, mostCovers = 16, 32 // bound what an exec pays; poll does the rest
 	var named []string
 	for _, word := range exec.Argv[min(1, len(exec.Argv)):min(mostArguments, len(exec.Argv))] {
-		if !path.IsAbs(word) {
+		if !path.IsAbs(word) && len(word) < unix.PathMax {
 			word = exec.Dir + "/" + word
 		}
 		if len(word) < unix.PathMax && m.masks.Layer(path.Clean(word)) != policy.NotMasked {
