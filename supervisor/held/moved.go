@@ -10,8 +10,18 @@ import (
 	"ack-run/sandbox/linux"
 )
 
-// maxParents bounds the descriptors that keepParent takes from the gate. Further files are found by path alone.
-const maxParents = 128
+// parent is the folder of a held file. It is kept open, to find the file even if the user moves the folder.
+type parent struct {
+	*os.File
+	inode linux.Inode
+}
+
+// maxParents leaves most of the supervisor's descriptors to others. A file that is also masked takes two more.
+func maxParents() uint64 {
+	var limit unix.Rlimit
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) // cannot fail with a valid resource
+	return limit.Cur / 4
+}
 
 // checkInPlace fails if the host's file at path is not the one that the run would change, and so cannot be judged.
 func (tr *Tracker) checkInPlace(path string) error {
@@ -21,18 +31,17 @@ func (tr *Tracker) checkInPlace(path string) error {
 	return tr.config.Moved(path)
 }
 
-// keepParent opens the folder of a held file, to find the file even if the user moves the folder. One that is open
-// already stays, since by now its path may lead nowhere, or to another folder.
+// keepParent leaves a parent that is open already, since by now its path may lead nowhere, or to another folder.
 func (tr *Tracker) keepParent(t *tracked) {
-	if _, found := currentPath(tr.parents[t]); found {
+	if _, found := currentPath(tr.parents[t].File); found {
 		return
 	}
-	if tr.dropParent(t); len(tr.parents) >= maxParents {
-		return
-	}
+	tr.dropParent(t)
 	dir := filepath.Dir(t.Path)
 	if fd, err := linux.Open(dir, unix.O_PATH|unix.O_DIRECTORY); err == nil {
-		tr.parents[t] = os.NewFile(uintptr(fd), dir)
+		var stat unix.Stat_t
+		_ = unix.Fstat(fd, &stat) // cannot fail on an open descriptor
+		tr.parents[t] = parent{os.NewFile(uintptr(fd), dir), linux.InodeOf(&stat)}
 	}
 }
 
@@ -45,7 +54,7 @@ func (tr *Tracker) dropParent(t *tracked) {
 func (tr *Tracker) followMoves() (err error) {
 	oldPaths := map[*tracked]string{}
 	for t, parent := range tr.parents {
-		if dir, found := currentPath(parent); found && dir != filepath.Dir(t.Path) && tr.tracked[t.Path] == t {
+		if dir, found := currentPath(parent.File); found && dir != filepath.Dir(t.Path) && tr.tracked[t.Path] == t {
 			delete(tr.tracked, t.Path)
 			oldPaths[t], t.Path = t.Path, filepath.Join(dir, filepath.Base(t.Path))
 		}
@@ -64,10 +73,25 @@ func (tr *Tracker) followMoves() (err error) {
 
 // trackAfterMoves is track for a path that the run names. A held file that the user has moved there must not pass for theirs.
 func (tr *Tracker) trackAfterMoves(path string, kind kind) (*tracked, error) {
-	if err := tr.followMoves(); err != nil {
-		return nil, err
+	if tr.hasMovedToOrFrom(path) {
+		if err := tr.followMoves(); err != nil {
+			return nil, err
+		}
 	}
 	return tr.track(path, kind)
+}
+
+// hasMovedToOrFrom takes one system call, where followMoves takes three for each held file.
+func (tr *Tracker) hasMovedToOrFrom(path string) bool {
+	var stat unix.Stat_t
+	_ = unix.Lstat(filepath.Dir(path), &stat) // a missing folder is no file's parent
+	folder, name := linux.InodeOf(&stat), filepath.Base(path)
+	for t, parent := range tr.parents {
+		if isThere := parent.inode == folder && filepath.Base(t.Path) == name; isThere != (t.Path == path) {
+			return true
+		}
+	}
+	return false
 }
 
 // currentPath finds nothing for a folder that was deleted or unmounted.

@@ -74,7 +74,7 @@ type Tracker struct {
 	folders      int
 	history      history
 	tracked      map[string]*tracked
-	parents      map[*tracked]*os.File // the folders of the held files
+	parents      map[*tracked]parent
 	writers      map[*writer]bool
 	staging      atomic.Int32 // how many staging files have not been judged yet
 	covers       map[*tracked]*cover
@@ -104,7 +104,7 @@ type tracked struct {
 func New(config Config) *Tracker {
 	tr := &Tracker{
 		config: config, places: config.Plan.Places, store: storeOf(config.Run.Dir),
-		tracked: map[string]*tracked{}, writers: map[*writer]bool{}, parents: map[*tracked]*os.File{},
+		tracked: map[string]*tracked{}, writers: map[*writer]bool{}, parents: map[*tracked]parent{},
 		covers: map[*tracked]*cover{}, changed: map[*tracked]bool{},
 	}
 	tr.history = history{
@@ -245,7 +245,7 @@ func (tr *Tracker) hasRoom() bool {
 			size += len(t.deleted.Wanted.data()) + len(t.deleted.Add)
 		}
 	}
-	return len(tr.tracked) < maxTracked && size < maxTrackedBytes
+	return uint64(len(tr.tracked)) < min(maxTracked, maxParents()) && size < maxTrackedBytes
 }
 
 // save brings the store in line with t. It comes before the change, so that a crash finds the record.
