@@ -209,10 +209,16 @@ func (m *Masker) refresh(c *cover) error {
 // renderInPlace renders what was just read of a cover's real file, unless that has left its path or may not be read.
 // The name is asked for after the content, as the user may have moved the file before changing it.
 func (m *Masker) renderInPlace(c *cover, content string) (version, error) {
-	if now, _ := os.Readlink(linux.FdPath(c.real)); now != c.path || m.isDenied(now) {
+	if c.hasMoved() || m.isDenied(c.path) {
 		return version{}, unix.ENOENT
 	}
 	return m.render(c.path, content)
+}
+
+// hasMoved is also true of a real file that was deleted or replaced.
+func (c *cover) hasMoved() bool {
+	now, _ := os.Readlink(linux.FdPath(c.real))
+	return now != c.path
 }
 
 func (m *Masker) refreshAll() {

@@ -71,6 +71,7 @@ type Masker struct {
 	told     bool
 	timer    *time.Timer
 	pause    time.Duration
+	followed time.Time // when poll last looked for changes from outside
 	closed   bool
 
 	// folderMoved is set once a folder has been renamed between a masked place and an unmasked one. From then on,
@@ -121,12 +122,15 @@ func (m *Masker) poll() {
 	if m.closed {
 		return
 	}
-	m.followRenames()
+	if time.Since(m.followed) >= idlePause { // not after each write, which would cost as much as there are covers
+		m.followRenames()
+		m.refreshAll()
+		m.followed = time.Now()
+	}
 	if m.saveClosed() {
 		m.pause = min(2*m.pause, writingPause)
 	} else {
-		m.pause = idlePause
-		m.refreshAll()
+		m.pause = idlePause - time.Since(m.followed)
 	}
 	if len(m.covers) > 0 {
 		m.timer.Reset(m.pause)

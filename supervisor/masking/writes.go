@@ -159,7 +159,7 @@ func (m *Masker) saveClosed() (open bool) {
 			closed = append(closed, c)
 		}
 	}
-	if len(closed) > 0 {
+	if slices.ContainsFunc(closed, (*cover).hasMoved) {
 		m.followRenames()
 	}
 	for _, c := range closed {
