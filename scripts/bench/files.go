@@ -75,3 +75,20 @@ func grep(b *bench) ([]line, error) {
 		ratio("grep -r with a name rule, second time", times[2][1], codex, times[3][1], 0),
 	}, nil
 }
+
+// gitStatus only lists folders. Harnesses run it as they start, when no folder has been judged yet.
+func gitStatus(b *bench) ([]line, error) {
+	if err := b.prepare("shell", copySources(11_000)+"; git add -f tree; git -c maintenance.auto=false commit -qm Sources"); err != nil {
+		return nil, err
+	}
+	twice := []string{"shell", "git status >/dev/null", "git status >/dev/null"}
+	times, err := b.interleave(b.inside(native, twice...), b.inside("dev", twice...), b.inside(codex, twice...))
+	if err != nil {
+		return nil, err
+	}
+	return []line{
+		ratio("git status in 11,000 files, first time", times[1][0], native, times[0][0], 0),
+		ratio("git status in 11,000 files, second time", times[1][1], native, times[0][1], 0),
+		ratio("git status in 11,000 files, second time", times[1][1], codex, times[2][1], 0),
+	}, nil
+}

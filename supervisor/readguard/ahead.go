@@ -11,13 +11,31 @@ import (
 	"ack-run/sandbox/monitor"
 )
 
-// ahead chooses the files that get ignore marks before they are opened. A mark costs far less than a permission event,
-// which wakes four threads in turn.
+// ahead chooses the files and folders that get ignore marks before they are opened. A mark costs far less than a
+// permission event, which wakes four threads in turn.
 type ahead struct {
-	folders  *simplelru.LRU[string, int64] // those with an open so far, and where their listing goes on
+	folders  *simplelru.LRU[string, progress] // those with an open or a listing so far
 	walkers  *simplelru.LRU[int, walker]
-	upcoming []string // the folders that a walker is likely to read, the soonest last
-	flushes  uint64   // how often all marks had been cleared when these were noted
+	upcoming []visit // what the walkers are likely to reach, the soonest last
+	flushes  uint64  // how often all marks had been cleared when these were noted
+}
+
+// progress is where the listing of a folder goes on, for each purpose.
+type progress struct{ files, subfolders int64 }
+
+// walk is what a thread does in a tree, and so what is worth marking for it.
+type walk int
+
+const (
+	noWalk     walk = iota
+	listsTree       // as find and git status do
+	readsFiles      // as grep -r does
+)
+
+// visit is a folder that a walk has yet to reach, or to finish.
+type visit struct {
+	folder string
+	walk   walk
 }
 
 // walker counts the folders that a thread has listed, and those after which it opened a file.
@@ -37,7 +55,7 @@ const (
 )
 
 func newAhead() ahead {
-	folders, _ := simplelru.NewLRU[string, int64](maxFolders, nil) // fails only for a size of 0
+	folders, _ := simplelru.NewLRU[string, progress](maxFolders, nil) // fails only for a size of 0
 	walkers, _ := simplelru.NewLRU[int, walker](maxWalkers, nil)
 	return ahead{folders: folders, walkers: walkers}
 }
@@ -50,27 +68,29 @@ func (g *Guard) siblingsOf(tid int, open monitor.Open) (next piece, more bool) {
 		g.ahead.folders.Purge()
 		g.ahead.upcoming, g.ahead.flushes = nil, flushes
 	}
-	folder := open.Path
+	at := visit{open.Path, g.ahead.walkOf(tid, open.IsDir)}
 	if !open.IsDir {
-		folder = path.Dir(open.Path)
+		if at.folder = path.Dir(open.Path); at.walk == listsTree {
+			at.walk = noWalk
+		}
 	}
-	offset, seen := g.ahead.folders.Get(folder)
-	walks := g.ahead.isWalker(tid, open.IsDir)
-	if walks && open.IsDir || seen && !open.IsDir {
-		next = g.listOn(folder, walks)
-		return next, walks && len(g.ahead.upcoming) > 0
+	done, seen := g.ahead.folders.Get(at.folder)
+	if open.IsDir && at.walk == noWalk || !open.IsDir && !seen {
+		g.ahead.folders.Add(at.folder, done)
+		return piece{}, false
+	} else if !seen {
+		g.ahead.skipTo(at)
 	}
-	g.ahead.folders.Add(folder, offset)
-	return piece{}, false
+	next = g.listOn(at)
+	return next, at.walk != noWalk && len(g.ahead.upcoming) > 0
 }
 
-// isWalker reports whether a thread has read files in most of the folders that it has listed, as grep -r does and git
-// status does not.
-func (a *ahead) isWalker(tid int, isDir bool) bool {
-	const leastFolders = 4
+// walkOf counts an open. A thread reads files if it has done so in most of the folders that it has listed.
+func (a *ahead) walkOf(tid int, isDir bool) walk {
+	const leastRead, leastListed = 4, 16
 	w, _ := a.walkers.Get(tid)
-	if w.read >= leastFolders && 2*w.read >= w.listed {
-		return true
+	if w.read >= leastRead && 2*w.read >= w.listed {
+		return readsFiles
 	}
 	if isDir {
 		w.listed++
@@ -78,32 +98,49 @@ func (a *ahead) isWalker(tid int, isDir bool) bool {
 		w.read++
 	}
 	w.justListed = isDir
-	a.walkers.Add(tid, w)
-	return false
+	if a.walkers.Add(tid, w); w.listed > leastListed {
+		return listsTree
+	}
+	return noWalk
+}
+
+// skipTo forgets the folders that a walk has passed over, such as those that git ignores.
+func (a *ahead) skipTo(reached visit) {
+	for i, expected := range slices.Backward(a.upcoming) {
+		if expected == reached {
+			a.upcoming = a.upcoming[:i]
+			return
+		}
+	}
 }
 
 // listOn lists the next piece of a folder, if it has one. For a walker, it notes what comes after that.
-func (g *Guard) listOn(folder string, walks bool) piece {
-	offset, _ := g.ahead.folders.Get(folder)
-	if offset == listedWhole || !g.renames.watch(folder) {
+func (g *Guard) listOn(at visit) piece {
+	done, _ := g.ahead.folders.Get(at.folder)
+	offset, holdsMarks := &done.files, at.folder
+	if at.walk == listsTree {
+		offset, holdsMarks = &done.subfolders, path.Dir(at.folder)
+	}
+	if *offset == listedWhole || !g.renames.watch(holdsMarks) {
 		return piece{}
 	}
-	listed := g.list(folder, offset, walks)
-	if g.ahead.folders.Add(folder, listed.next); walks {
-		g.ahead.expect(folder, listed)
+	listed := g.list(at, *offset)
+	*offset = listed.next
+	if g.ahead.folders.Add(at.folder, done); at.walk != noWalk {
+		g.ahead.expect(at, listed)
 	}
 	return listed
 }
 
 // expect puts a piece's subfolders first, in their order, and then the rest of its folder. It leaves out those that most
 // search tools skip.
-func (a *ahead) expect(folder string, listed piece) {
+func (a *ahead) expect(at visit, listed piece) {
 	if listed.next != listedWhole {
-		a.upcoming = append(a.upcoming, folder)
+		a.upcoming = append(a.upcoming, at)
 	}
 	for _, name := range slices.Backward(listed.folders) {
 		if !strings.HasPrefix(name, ".") && !protect.IsVendored("/"+name+"/") {
-			a.upcoming = append(a.upcoming, path.Join(folder, name))
+			a.upcoming = append(a.upcoming, visit{path.Join(at.folder, name), at.walk})
 		}
 	}
 	a.upcoming = a.upcoming[max(len(a.upcoming)-maxUpcoming, 0):]
@@ -113,11 +150,11 @@ func (a *ahead) expect(folder string, listed piece) {
 func (g *Guard) markUpcoming(send func(piece) error) error {
 	for folders, names := 0, 0; folders < foldersPerOpen && names < namesPerOpen && len(g.ahead.upcoming) > 0; folders++ {
 		last := len(g.ahead.upcoming) - 1
-		folder := g.ahead.upcoming[last]
-		if g.ahead.upcoming = g.ahead.upcoming[:last]; !g.IsOpen(folder, true) {
+		at := g.ahead.upcoming[last]
+		if g.ahead.upcoming = g.ahead.upcoming[:last]; !g.IsOpen(at.folder, true) {
 			continue
 		}
-		next := g.listOn(folder, true)
+		next := g.listOn(at)
 		if next.allOpen { // so BeforeListing has nothing to do
 			next.names = slices.Insert(next.names, 0, ".")
 		}

@@ -14,16 +14,16 @@ const pieceSize = 4096
 // piece is a part of a folder's listing.
 type piece struct {
 	dir     []int    // the folder, if it was listed
-	names   []string // of the files that can be marked
+	names   []string // of the files that can be marked, if they were asked for
 	folders []string // the names of the subfolders on the same mount, if they were asked for
 	allOpen bool     // the piece is the whole folder, and every process may read each file
 	next    int64    // where the next piece begins, or listedWhole
 }
 
 // list goes through the twin, as an open on a watched mount would wait for this very thread.
-func (g *Guard) list(folder string, offset int64, withFolders bool) piece {
+func (g *Guard) list(at visit, offset int64) piece {
 	listed := piece{next: listedWhole}
-	dir, err := linux.OpenIn(g.Twin, folder, unix.O_RDONLY|unix.O_DIRECTORY, 0)
+	dir, err := linux.OpenIn(g.Twin, at.folder, unix.O_RDONLY|unix.O_DIRECTORY, 0)
 	if err != nil {
 		return listed
 	}
@@ -38,17 +38,17 @@ func (g *Guard) list(folder string, offset int64, withFolders bool) piece {
 		return listed
 	}
 	listed.allOpen = offset == 0
-	prefix := strings.TrimSuffix(folder, "/") + "/"
+	prefix := strings.TrimSuffix(at.folder, "/") + "/"
 	for entry := range linux.Dirents(g.listing[:size]) {
 		switch listed.next = entry.Next; {
 		case entry.Name == "." || entry.Name == "..":
 		case entry.Type == unix.DT_DIR:
-			if withFolders && isOnSameMount(dir, entry.Name) {
+			if at.walk != noWalk && isOnSameMount(dir, entry.Name) {
 				listed.folders = append(listed.folders, entry.Name)
 			}
 		case !g.IsOpen(prefix+entry.Name, false):
 			listed.allOpen = false
-		case entry.Type == unix.DT_REG && hasOneName(dir, entry.Name):
+		case at.walk != listsTree && entry.Type == unix.DT_REG && hasOneName(dir, entry.Name):
 			listed.names = append(listed.names, entry.Name)
 		}
 	}

@@ -116,6 +116,28 @@ func TestAWalkerHasTheFoldersBelowMarked(t *testing.T) {
 	}
 }
 
+func TestAListerHasOnlyFoldersMarked(t *testing.T) {
+	g, top := guardOf(t, "/p/a", "/p/open/b", "/p/open/deep/c", "/p/mixed/e.key", "/p/mixed/below/d", "/p/closed.key/below/f")
+	g.ahead.walkers.Add(1, walker{listed: 99})
+	want := []string{"/p/mixed/below", "/p/open", "/p/open/deep"}
+	if got := markedAfter(g, top, monitor.Open{Path: "/p", IsDir: true}); !slices.Equal(got, want) {
+		t.Errorf("marked %q, want %q", got, want)
+	}
+	if got := markedAfter(g, top, monitor.Open{Path: "/p/open/b"}); !slices.Equal(got, []string{"/p/open/b"}) {
+		t.Errorf("the open of a file afterwards marked %q", got)
+	}
+}
+
+func TestFoldersThatAWalkPassesOverAreNotMarked(t *testing.T) {
+	g, top := guardOf(t, "/p/ignored/a", "/p/reached/below/b", "/p/later/c")
+	g.ahead.walkers.Add(1, walker{listed: 99})
+	g.ahead.expect(visit{"/p", listsTree}, piece{folders: []string{"ignored", "reached", "later"}, next: listedWhole})
+	want := []string{"/p/later", "/p/reached/below"}
+	if got := markedAfter(g, top, monitor.Open{Path: "/p/reached", IsDir: true}); !slices.Equal(got, want) {
+		t.Errorf("marked %q, want %q", got, want)
+	}
+}
+
 func TestOneOpenMarksABoundedNumberOfFolders(t *testing.T) {
 	var files []string
 	for i := range foldersPerOpen + 5 {
