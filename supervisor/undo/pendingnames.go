@@ -43,7 +43,11 @@ func (j *Journal) followRename(r *record) {
 // name, which may be unknown, the run's later writes show there, and only a descriptor can follow them.
 func (j *Journal) holdIfShared(r *record, at place) {
 	victim := r.victim()
-	if file := j.pending[victim.inode]; !r.keepsName() && victim.isShared() && !file.isClosed() && file.regular && file.held == nil {
+	file := j.pending[victim.inode]
+	if r.keepsName() || !victim.isShared() || file.isClosed() || !file.regular || file.held != nil {
+		return
+	}
+	if j.readEvents(); !file.isClosed() { // git has closed each object before it gives it its name by a link
 		if fd, err := unix.Openat(at.dir, at.name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0); err == nil {
 			file.held = os.NewFile(uintptr(fd), at.path)
 		}
