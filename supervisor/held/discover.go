@@ -1,16 +1,19 @@
 package held
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	securejoin "github.com/cyphar/filepath-securejoin"
+	"golang.org/x/sys/unix"
 
 	"ack-run/overlay/gitconfig"
 	"ack-run/policy"
 	"ack-run/policy/protect"
+	"ack-run/sandbox/linux"
 )
 
 const (
@@ -108,6 +111,15 @@ func pointerTarget(dir string, file *content) string {
 func realPath(dir, path string) string {
 	if !filepath.IsAbs(path) {
 		path = dir + "/" + path
+	}
+	if path == filepath.Clean(path) { // most have no symlink, which one call shows
+		fd, err := linux.Open(path, unix.O_PATH)
+		if err == nil {
+			unix.Close(fd)
+		}
+		if err == nil || errors.Is(err, unix.ENOENT) {
+			return path
+		}
 	}
 	resolved, _ := securejoin.SecureJoin("/", path)
 	return resolved
