@@ -2,7 +2,6 @@ package held
 
 import (
 	"bytes"
-	"context"
 	"path/filepath"
 	"slices"
 )
@@ -63,14 +62,5 @@ func (tr *Tracker) inRepository(path string, ask func(objects *objects, name str
 			tr.history.withObjects(dir, func(objects *objects) { ask(objects, name, tips) })
 			return
 		}
-	}
-}
-
-func (h *history) withObjects(dir string, use func(*objects)) {
-	ctx, cancel := context.WithTimeout(context.Background(), gitTimeout)
-	defer cancel()
-	if objects, err := startObjects(h.git(ctx, dir, "cat-file", "--batch")); err == nil {
-		defer objects.close()
-		use(objects)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -22,6 +23,7 @@ const (
 	// maxCommits bounds one search, which starts at every branch and tag and works back.
 	maxCommits = 20_000
 	gitTimeout = 10 * time.Second
+	readerLife = 200 * time.Millisecond
 )
 
 // history knows which commits existed at launch. It lists a repository's refs just before the run first
@@ -31,6 +33,10 @@ type history struct {
 	findGit  func() string
 	tips     map[inode][]string
 	versions map[fileInRepository]map[treeEntry]bool
+
+	reading   sync.Mutex
+	reader    *objects // the last that was started
+	readerDir string
 }
 
 type inode struct{ device, number uint64 }
@@ -111,7 +117,7 @@ func (h *history) repositories(path string) iter.Seq2[string, string] {
 	}
 }
 
-func (h *history) hasIn(dir, path string, file *content, needsMode bool) bool {
+func (h *history) hasIn(dir, path string, file *content, needsMode bool) (found bool) {
 	h.note(dir)
 	id, _ := inodeOf(dir)
 	tips, key := h.tips[id], fileInRepository{id, path}
@@ -138,22 +144,48 @@ func (h *history) hasIn(dir, path string, file *content, needsMode bool) bool {
 		}
 		return false
 	}
-	all, found := h.search(dir, tips, path, wanted)
-	if all != nil {
-		h.versions[key] = all
-	}
+	h.withObjects(dir, func(objects *objects) {
+		var all map[treeEntry]bool
+		if all, found = search(objects, tips, path, wanted); all != nil {
+			h.versions[key] = all
+		}
+	})
 	return found
 }
 
-// search goes through the commits until one has a wanted entry at path. Failing that, it returns the entries that it saw.
-func (h *history) search(dir string, tips []string, path string, wanted map[treeEntry]bool) (map[treeEntry]bool, bool) {
-	ctx, cancel := context.WithTimeout(context.Background(), gitTimeout)
-	defer cancel()
-	objects, err := startObjects(h.git(ctx, dir, "cat-file", "--batch"))
-	if err != nil {
-		return nil, false
+// withObjects does nothing if git cannot be started. Questions that come together share one git, as starting it takes
+// far longer than most of them do.
+func (h *history) withObjects(dir string, use func(*objects)) {
+	h.reading.Lock()
+	defer h.reading.Unlock()
+	if h.reader == nil || h.reader.ended || h.readerDir != dir {
+		h.reader.close()
+		ctx, cancel := context.WithTimeout(context.Background(), readerLife+gitTimeout)
+		reader, err := startObjects(h.git(ctx, dir, "cat-file", "--batch"))
+		if err != nil {
+			cancel()
+			return
+		}
+		h.reader, h.readerDir = reader, dir
+		time.AfterFunc(readerLife, func() {
+			defer cancel()
+			h.reading.Lock()
+			defer h.reading.Unlock()
+			reader.close()
+		})
 	}
-	defer objects.close()
+	use(h.reader)
+	clear(h.reader.entries)
+}
+
+func (h *history) close() {
+	h.reading.Lock()
+	defer h.reading.Unlock()
+	h.reader.close()
+}
+
+// search goes through the commits until one has a wanted entry at path. Failing that, it returns the entries that it saw.
+func search(objects *objects, tips []string, path string, wanted map[treeEntry]bool) (map[treeEntry]bool, bool) {
 	// New content is the usual case, and needs no search.
 	if !slices.ContainsFunc(slices.Collect(maps.Keys(wanted)), objects.has) {
 		return nil, false

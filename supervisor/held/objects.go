@@ -20,7 +20,8 @@ var errNoObject = errors.New("no such object")
 type objects struct {
 	request io.Writer
 	answer  *bufio.Reader
-	close   func() // ends git
+	end     func() // kills git
+	ended   bool
 	entries map[nameInTree]treeEntry
 }
 
@@ -52,28 +53,36 @@ func startObjects(cmd *exec.Cmd) (*objects, error) {
 		_ = cmd.Process.Kill()
 		_ = cmd.Wait()
 	}
-	return &objects{request, bufio.NewReader(answer), end, map[nameInTree]treeEntry{}}, start(cmd)
+	return &objects{request: request, answer: bufio.NewReader(answer), end: end, entries: map[nameInTree]treeEntry{}}, start(cmd)
 }
 
-func (o *objects) read(id string) (kind string, data []byte, err error) {
-	if _, err := fmt.Fprintln(o.request, id); err != nil {
-		return "", nil, err
+// close accepts nil.
+func (o *objects) close() {
+	if o != nil && !o.ended {
+		o.ended = true
+		o.end()
 	}
-	header, err := o.answer.ReadString('\n')
-	if err != nil {
+}
+
+// read ends git if an answer cannot be read whole, since its rest would be taken for the next.
+func (o *objects) read(id string) (kind string, data []byte, err error) {
+	_, errRequest := fmt.Fprintln(o.request, id)
+	header, errAnswer := o.answer.ReadString('\n')
+	if err := errors.Join(errRequest, errAnswer); err != nil {
+		o.close()
 		return "", nil, err
+	} else if header == id+" missing\n" {
+		return "", nil, errNoObject
 	}
 	var named string
 	var size uint
-	if _, err := fmt.Sscanf(header, "%s %s %d", &named, &kind, &size); err != nil || named != id {
-		return "", nil, errNoObject
-	}
-	if size > maxSize {
+	if _, err := fmt.Sscanf(header, "%s %s %d", &named, &kind, &size); err != nil || named != id || size > maxSize {
 		o.close()
 		return "", nil, errNoObject
 	}
 	data = make([]byte, size+1)
 	if _, err := io.ReadFull(o.answer, data); err != nil {
+		o.close()
 		return "", nil, err
 	}
 	if objectID(len(id), kind, data[:size]) != id {

@@ -12,7 +12,7 @@ import (
 
 // objectsFrom reads answers from memory, in the place of `git cat-file --batch`.
 func objectsFrom(answers []byte) *objects {
-	return &objects{request: io.Discard, answer: bufio.NewReader(bytes.NewReader(answers)), close: func() {}, entries: map[nameInTree]treeEntry{}}
+	return &objects{request: io.Discard, answer: bufio.NewReader(bytes.NewReader(answers)), end: func() {}, entries: map[nameInTree]treeEntry{}}
 }
 
 func batchAnswer(kind string, data []byte) (id string, answer []byte) {
@@ -66,4 +66,18 @@ func FuzzTree(f *testing.F) {
 			t.Errorf("found %v under %q", entry, name)
 		}
 	})
+}
+
+// One git serves many questions, so it must not be used again with part of an answer unread.
+func TestOnlyAWholeAnswerLeavesGitRunning(t *testing.T) {
+	id, answer := batchAnswer("blob", []byte("text"))
+	for answer, ended := range map[string]bool{
+		string(answer): false, id + " missing\n": false, id + " blob 4\nlies\n": false,
+		"": true, id + " blob 9\ncut": true, id + " blob 99999999999\n": true, strings.ToUpper(id) + " blob 4\ntext\n": true,
+	} {
+		o := objectsFrom([]byte(answer))
+		if _, _, _ = o.read(id); o.ended != ended {
+			t.Errorf("after %q, ended is %v", answer, o.ended)
+		}
+	}
 }

@@ -275,6 +275,7 @@ func (tr *Tracker) save(t *tracked) error {
 func (tr *Tracker) Close() error {
 	tr.mutex.Lock()
 	defer tr.mutex.Unlock()
+	defer tr.history.close()
 	tr.config.Sandbox = nil
 	for w := range tr.writers {
 		tr.finish(w)
