@@ -76,19 +76,20 @@ func grep(b *bench) ([]line, error) {
 	}, nil
 }
 
-// gitStatus only lists folders. Harnesses run it as they start, when no folder has been judged yet.
-func gitStatus(b *bench) ([]line, error) {
+// gitReads begins as harnesses do, when nothing has been judged yet. git status only lists folders, and git grep lists none.
+func gitReads(b *bench) ([]line, error) {
 	if err := b.prepare("shell", copySources(11_000)+"; git add -f tree; git -c maintenance.auto=false commit -qm Sources"); err != nil {
 		return nil, err
 	}
-	twice := []string{"shell", "git status >/dev/null", "git status >/dev/null"}
-	times, err := b.interleave(b.inside(native, twice...), b.inside("dev", twice...), b.inside(codex, twice...))
+	const status, search = "git status >/dev/null", "git grep no-such-needle || test $? = 1"
+	work := []string{"shell", status, status, search, search}
+	times, err := b.interleave(b.inside("dev", work...), b.inside(native, work...), b.inside(codex, work...))
 	if err != nil {
 		return nil, err
 	}
-	return []line{
-		ratio("git status in 11,000 files, first time", times[1][0], native, times[0][0], 0),
-		ratio("git status in 11,000 files, second time", times[1][1], native, times[0][1], 0),
-		ratio("git status in 11,000 files, second time", times[1][1], codex, times[2][1], 0),
-	}, nil
+	var lines []line
+	for part, label := range []string{"git status in 11,000 files, first time", "git status, second time", "git grep, first time", "git grep, second time"} {
+		lines = append(lines, ratio(label, times[0][part], native, times[1][part], 0), ratio(label, times[0][part], codex, times[2][part], 0))
+	}
+	return lines, nil
 }

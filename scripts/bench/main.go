@@ -31,7 +31,7 @@ func allRows() []row {
 		{"copy", 9, copyThenDelete},
 		{"parallel", 5, parallelMake},
 		{"grep", 9, grep},
-		{"status", 9, gitStatus},
+		{"git", 9, gitReads},
 		{"download", 9, download},
 		{"connect", 9, connections},
 		{"hook", 9, hookCalls},

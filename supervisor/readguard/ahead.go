@@ -23,6 +23,13 @@ type ahead struct {
 // progress is where the listing of a folder goes on, for each purpose.
 type progress struct{ files, subfolders int64 }
 
+func (p *progress) of(w walk) *int64 {
+	if w == listsTree {
+		return &p.subfolders
+	}
+	return &p.files
+}
+
 // walk is what a thread does in a tree, and so what is worth marking for it.
 type walk int
 
@@ -38,10 +45,41 @@ type visit struct {
 	walk   walk
 }
 
-// walker counts the folders that a thread has listed, and those after which it opened a file.
+// walker counts a thread's opens that had to be judged.
 type walker struct {
-	listed, read int
-	justListed   bool
+	listed, read    int // of folders, and of a file just after one
+	justListed      bool
+	entered, stayed int // its other opens of files: the first in a folder, and further ones
+}
+
+// walk takes a thread for a reader of files if it has read in most of the folders that it has listed. Where it
+// lists none, as git grep does, or they are marked already, it must have read several files in most.
+func (w walker) walk() walk {
+	const leastRead, leastStayed, leastListed = 4, 8, 16
+	switch {
+	case w.read >= leastRead && 2*w.read >= w.listed, w.stayed >= leastStayed && 2*w.stayed >= w.entered+w.listed:
+		return readsFiles
+	case w.listed > leastListed:
+		return listsTree
+	}
+	return noWalk
+}
+
+// after counts an open. Reads among dependencies tell nothing: a program that loads some leaves most alone.
+func (w walker) after(open monitor.Open, folderSeen bool) walker {
+	switch {
+	case open.IsDir:
+		w.listed++
+	case w.justListed:
+		w.read++
+	case protect.IsVendored(open.Path):
+	case folderSeen:
+		w.stayed++
+	default:
+		w.entered++
+	}
+	w.justListed = open.IsDir
+	return w
 }
 
 const (
@@ -68,58 +106,43 @@ func (g *Guard) siblingsOf(tid int, open monitor.Open) (next piece, more bool) {
 		g.ahead.folders.Purge()
 		g.ahead.upcoming, g.ahead.flushes = nil, flushes
 	}
-	at := visit{open.Path, g.ahead.walkOf(tid, open.IsDir)}
+	at := visit{folder: open.Path}
 	if !open.IsDir {
-		if at.folder = path.Dir(open.Path); at.walk == listsTree {
-			at.walk = noWalk
-		}
+		at.folder = path.Dir(open.Path)
 	}
 	done, seen := g.ahead.folders.Get(at.folder)
-	if open.IsDir && at.walk == noWalk || !open.IsDir && !seen {
+	w, _ := g.ahead.walkers.Get(tid)
+	if at.walk = w.walk(); at.walk != readsFiles {
+		g.ahead.walkers.Add(tid, w.after(open, seen))
+	}
+	if at.walk == listsTree && !open.IsDir {
+		at.walk = noWalk
+	}
+	if at.walk == noWalk && (open.IsDir || !seen) {
 		g.ahead.folders.Add(at.folder, done)
 		return piece{}, false
-	} else if !seen {
-		g.ahead.skipTo(at)
+	}
+	if at.walk != noWalk && *done.of(at.walk) == 0 {
+		g.ahead.skipTo(at, open.IsDir)
 	}
 	next = g.listOn(at)
 	return next, at.walk != noWalk && len(g.ahead.upcoming) > 0
 }
 
-// walkOf counts an open. A thread reads files if it has done so in most of the folders that it has listed.
-func (a *ahead) walkOf(tid int, isDir bool) walk {
-	const leastRead, leastListed = 4, 16
-	w, _ := a.walkers.Get(tid)
-	if w.read >= leastRead && 2*w.read >= w.listed {
-		return readsFiles
-	}
-	if isDir {
-		w.listed++
-	} else if w.justListed {
-		w.read++
-	}
-	w.justListed = isDir
-	if a.walkers.Add(tid, w); w.listed > leastListed {
-		return listsTree
-	}
-	return noWalk
-}
-
-// skipTo forgets the folders that a walk has passed over, such as those that git ignores.
-func (a *ahead) skipTo(reached visit) {
-	for i, expected := range slices.Backward(a.upcoming) {
-		if expected == reached {
-			a.upcoming = a.upcoming[:i]
-			return
-		}
+// skipTo forgets the folders that a walk has passed over, such as those that git ignores. A thread that turns up in
+// an unexpected folder without listing it follows an order of its own, so none of them is worth marking.
+func (a *ahead) skipTo(reached visit, lists bool) {
+	if i := slices.Index(a.upcoming, reached); i >= 0 || !lists {
+		a.upcoming = a.upcoming[:max(i, 0)]
 	}
 }
 
 // listOn lists the next piece of a folder, if it has one. For a walker, it notes what comes after that.
 func (g *Guard) listOn(at visit) piece {
 	done, _ := g.ahead.folders.Get(at.folder)
-	offset, holdsMarks := &done.files, at.folder
+	offset, holdsMarks := done.of(at.walk), at.folder
 	if at.walk == listsTree {
-		offset, holdsMarks = &done.subfolders, path.Dir(at.folder)
+		holdsMarks = path.Dir(at.folder)
 	}
 	if *offset == listedWhole || !g.renames.watch(holdsMarks) {
 		return piece{}

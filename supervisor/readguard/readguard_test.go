@@ -138,6 +138,40 @@ func TestFoldersThatAWalkPassesOverAreNotMarked(t *testing.T) {
 	}
 }
 
+func TestWhatAThreadIsTakenFor(t *testing.T) {
+	for _, row := range []struct {
+		opens []string // in each of many folders
+		want  walk
+	}{
+		{[]string{"/%d/"}, listsTree},
+		{[]string{"/%d/", "/%d/a"}, readsFiles},
+		{[]string{"/%d/a", "/%d/b"}, readsFiles},
+		{[]string{"/%d/a"}, noWalk},
+		{[]string{"/node_modules/%d/a", "/node_modules/%d/b"}, noWalk},
+	} {
+		g, _ := guardOf(t)
+		for folder := range 20 {
+			for _, open := range row.opens {
+				path, isDir := strings.CutSuffix(fmt.Sprintf(open, folder), "/")
+				g.siblingsOf(1, monitor.Open{Path: path, IsDir: isDir})
+			}
+		}
+		if w, _ := g.ahead.walkers.Get(1); w.walk() != row.want {
+			t.Errorf("%q: got %v, want %v", row.opens, w.walk(), row.want)
+		}
+	}
+}
+
+func TestAReaderThatListsNothingHasOnlyTheFoldersBelowMarked(t *testing.T) {
+	g, top := guardOf(t, "/p/a", "/p/below/b", "/elsewhere/c")
+	g.ahead.walkers.Add(1, walker{entered: 9, stayed: 9})
+	g.ahead.upcoming = []visit{{"/elsewhere", readsFiles}}
+	want := []string{"/p/a", "/p/below", "/p/below/b"}
+	if got := markedAfter(g, top, monitor.Open{Path: "/p/a"}); !slices.Equal(got, want) {
+		t.Errorf("marked %q, want %q", got, want)
+	}
+}
+
 func TestOneOpenMarksABoundedNumberOfFolders(t *testing.T) {
 	var files []string
 	for i := range foldersPerOpen + 5 {
