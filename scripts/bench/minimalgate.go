@@ -48,9 +48,9 @@ func underGate(script string, answer func(seccomp.Listener, *seccomp.Notificatio
 
 // restrictReads has Landlock look at each open of the calling thread, as it does in a run.
 func restrictReads() error {
-	const reading = ll.AccessFSReadFile | ll.AccessFSReadDir
-	config := landlock.Config{HandledAccessFS: reading | ll.AccessFSTruncate | ll.AccessFSRefer}
-	ruleset, flags, err := config.NewRulesetFD(landlock.PathAccess(reading|ll.AccessFSRefer, "/"))
+	const access = ll.AccessFSReadFile | ll.AccessFSReadDir | ll.AccessFSTruncate | ll.AccessFSRefer
+	config := landlock.Config{HandledAccessFS: access}
+	ruleset, flags, err := config.NewRulesetFD(landlock.PathAccess(access, "/"))
 	if err != nil {
 		return err
 	}
