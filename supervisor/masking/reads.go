@@ -52,7 +52,7 @@ func (m *Masker) Admit(tid int, file string, opened linux.Inode, deleted bool) e
 	}
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	_, inode, c, err := m.look(file, false)
+	inode, c, err := m.lookForReader(file)
 	tries, _ := m.restarted.Get(restart{tid, opened})
 	if time.Since(tries.last) > time.Second {
 		tries.count = 0 // this is another open, of a file that may only have got the same inode number
@@ -71,6 +71,17 @@ func (m *Masker) Admit(tid int, file string, opened linux.Inode, deleted bool) e
 		return ErrCovered
 	}
 	return m.masks.RefuseUnmaskable(policy.OpRead, file, err)
+}
+
+// lookForReader also covers a file that is empty or being written outside, as it is halfway through a cp or an editor's
+// save. It hides nothing yet, but whoever opened it now would read what comes next. git never writes its config in place.
+func (m *Masker) lookForReader(file string) (linux.Inode, *cover, error) {
+	mayGrow := !m.masks.IsGitConfig(file)
+	found, inode, c, err := m.look(file, mayGrow && m.hasWriters(file))
+	if err == nil && c == nil && mayGrow && found.content == "" {
+		_, inode, c, err = m.look(file, true)
+	}
+	return inode, c, err
 }
 
 // BeforeListing covers the files of a folder that is being opened. Programs that copy a tree compare
@@ -98,7 +109,7 @@ func (m *Masker) BeforeListing(folder string) {
 // coverAhead leaves it to the open to report an error.
 func (m *Masker) coverAhead(file string) {
 	if !m.isDenied(file) {
-		_, _, _, _ = m.look(file, false)
+		_, _, _ = m.lookForReader(file)
 	}
 }
 
