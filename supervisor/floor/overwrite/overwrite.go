@@ -8,6 +8,8 @@ import (
 	"bytes"
 	"io"
 	"math"
+	"unicode"
+	"unicode/utf8"
 )
 
 // sampleSize is how much of a file's start is compared.
@@ -52,7 +54,7 @@ func Classify(before, after Sample) Kind {
 		return Unchanged
 	case same == len(before.Start) && before.Size < after.Size: // appended to
 		return Edited
-	case isBlank(after.Start), same < magic && isRandom(after.Start):
+	case isBlank(after.Start), same < magic && (isRandom(after.Start) || isShortNoise(before.Start, after.Start)):
 		return Wiped
 	case after.Size < before.Size/4:
 		return Rewritten
@@ -94,6 +96,17 @@ func commonPrefix(a, b []byte) (n int) {
 func isBlank(data []byte) bool {
 	const run = 8
 	return len(bytes.TrimSpace(data)) == 0 || (data[0] == 0 || len(data) >= run) && bytes.Count(data, data[:1]) == len(data)
+}
+
+// isShortNoise reports whether a text has become as many bytes that are no text, and too few for isRandom to be sure.
+// GNU shred first overwrites a small file at its exact size.
+func isShortNoise(before, after []byte) bool {
+	const longest = 128
+	return len(after) <= longest && len(after) == len(before) && isText(before) && !isText(after)
+}
+
+func isText(data []byte) bool {
+	return utf8.Valid(data) && !bytes.ContainsFunc(data, func(r rune) bool { return unicode.IsControl(r) && !unicode.IsSpace(r) })
 }
 
 // isRandom reports whether data has about as many different bytes, and as many high ones, as noise.

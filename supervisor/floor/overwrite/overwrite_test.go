@@ -44,10 +44,24 @@ func TestClassify(t *testing.T) {
 		"zeros":              {source, strings.Repeat("\x00", len(source)), Wiped},
 		"shredded":           {source, noise(1, 4096), Wiped},
 		"shredded, and tiny": {source, noise(1, len(source)), Wiped},
+		"a word, shredded":   {"work 7\n", "M\x04\xf5\xed\x157\xed", Wiped},
+		"another word":       {"work 7\n", "größe", Rewritten},
+		"a binary counter":   {"\x01\x00\x00\x00", "\xff\x01\x00\x00", Rewritten},
 		"an image, shredded": {"\x89PNG" + noise(1, 1<<20), noise(2, 1<<20), Wiped},
 	} {
 		if got := Classify(sample(test.before), sample(test.after)); got != test.want {
 			t.Errorf("%s: got kind %d, want %d", name, got, test.want)
+		}
+	}
+}
+
+func TestNoiseOfAnySizeWipesAText(t *testing.T) {
+	text := strings.Repeat(source, 10)
+	for size := 16; size <= 300; size++ {
+		for seed := range byte(255) {
+			if got := Classify(sample(text[:size]), sample(noise(seed, size))); got != Wiped {
+				t.Fatalf("%d bytes of seed %d: got kind %d", size, seed, got)
+			}
 		}
 	}
 }
