@@ -99,7 +99,10 @@ func recoverHeld(places policy.Places) (bool, error) {
 	runs, err := held.Recover(places)
 	for _, run := range runs {
 		say("run %s was killed; the files that it had planted are now put back", run.ID)
-		err = errors.Join(err, held.Review(run, os.Stderr, true))
+		for _, path := range run.Missing {
+			warn("%q is not put back, as its folder was not found; if you moved that, check the file there", path)
+		}
+		err = errors.Join(err, held.Review(run.Run, os.Stderr, true))
 	}
 	return len(runs)+len(notices) > 0, err
 }

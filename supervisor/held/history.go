@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ack-run/policy"
+	"ack-run/sandbox/linux"
 	"ack-run/supervisor/hostgit"
 )
 
@@ -31,7 +32,7 @@ const (
 type history struct {
 	places   policy.Places
 	findGit  func() string
-	tips     map[inode][]string
+	tips     map[linux.Inode][]string
 	versions map[fileInRepository]map[treeEntry]bool
 
 	reading   sync.Mutex
@@ -39,17 +40,15 @@ type history struct {
 	readerDir string
 }
 
-type inode struct{ device, number uint64 }
-
 type fileInRepository struct {
-	repository inode
+	repository linux.Inode
 	path       string
 }
 
-func inodeOf(path string) (inode, bool) {
+func inodeOf(path string) (linux.Inode, bool) {
 	var stat unix.Stat_t
 	err := unix.Stat(path, &stat)
-	return inode{stat.Dev, stat.Ino}, err == nil
+	return linux.InodeOf(&stat), err == nil
 }
 
 // note records the commits that a git directory's refs name, unless it is known already.

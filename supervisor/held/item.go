@@ -23,7 +23,8 @@ const format = 1
 
 // Item is one held change. docs/held-changes.md describes how it is stored.
 type Item struct {
-	Path string `json:"-"`
+	Path   string   `json:"-"`
+	Folder folderID `json:"folder,omitzero"` // of Path
 
 	Before *content `json:"before,omitzero"` // what the user had
 	Wanted *content `json:"wanted,omitzero"` // what the run made of it
@@ -38,6 +39,9 @@ type Item struct {
 }
 
 func (i *Item) isHeld() bool { return i.Wanted != nil || i.Open || len(i.Add) > 0 }
+
+// isInPlace reports whether the run's version may stand at Path.
+func (i *Item) isInPlace() bool { return i.Open || i.Left != nil && i.Wanted != nil }
 
 type storedItem struct {
 	Format int    `json:"format"`
@@ -71,6 +75,22 @@ func (s store) remove(path string) error {
 		return err
 	}
 	return nil
+}
+
+// move gives some of all the items new paths. One may take the path of another.
+func (s store) move(all []*Item, newPaths map[*Item]string) (err error) {
+	vacated := map[string]bool{}
+	for item, path := range newPaths {
+		vacated[item.Path], item.Path = true, path
+		err = errors.Join(err, s.save(item))
+	}
+	for _, item := range all {
+		delete(vacated, item.Path)
+	}
+	for path := range vacated {
+		err = errors.Join(err, s.remove(path))
+	}
+	return err
 }
 
 // load returns the items that it can read, in path order, even with an error.

@@ -1,7 +1,7 @@
 package held
 
 import (
-	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 
@@ -13,7 +13,8 @@ import (
 // parent is the folder of a held file. It is kept open, to find the file even if the user moves the folder.
 type parent struct {
 	*os.File
-	inode linux.Inode
+	id     folderID
+	device uint64
 }
 
 // maxParents leaves most of the supervisor's descriptors to others. A file that is also masked takes two more.
@@ -39,9 +40,8 @@ func (tr *Tracker) keepParent(t *tracked) {
 	tr.dropParent(t)
 	dir := filepath.Dir(t.Path)
 	if fd, err := linux.Open(dir, unix.O_PATH|unix.O_DIRECTORY); err == nil {
-		var stat unix.Stat_t
-		_ = unix.Fstat(fd, &stat) // cannot fail on an open descriptor
-		tr.parents[t] = parent{os.NewFile(uintptr(fd), dir), linux.InodeOf(&stat)}
+		id, device := identify(fd, "")
+		tr.parents[t] = parent{os.NewFile(uintptr(fd), dir), id, device}
 	}
 }
 
@@ -51,24 +51,19 @@ func (tr *Tracker) dropParent(t *tracked) {
 }
 
 // followMoves gives each held file the path that it has now.
-func (tr *Tracker) followMoves() (err error) {
-	oldPaths := map[*tracked]string{}
+func (tr *Tracker) followMoves() error {
+	var all []*Item
+	moved, newPaths := map[string]*tracked{}, map[*Item]string{}
 	for t, parent := range tr.parents {
+		all = append(all, &t.Item)
 		if dir, found := currentPath(parent.File); found && dir != filepath.Dir(t.Path) && tr.tracked[t.Path] == t {
 			delete(tr.tracked, t.Path)
-			oldPaths[t], t.Path = t.Path, filepath.Join(dir, filepath.Base(t.Path))
+			path := filepath.Join(dir, filepath.Base(t.Path))
+			moved[path], newPaths[&t.Item] = t, path
 		}
 	}
-	for t := range oldPaths { // afterwards, since one may have taken the path of another
-		tr.tracked[t.Path] = t
-		err = errors.Join(err, tr.store.save(&t.Item))
-	}
-	for _, path := range oldPaths {
-		if tr.tracked[path] == nil {
-			err = errors.Join(err, tr.store.remove(path))
-		}
-	}
-	return err
+	maps.Copy(tr.tracked, moved) // afterwards, since one may have taken the path of another
+	return tr.store.move(all, newPaths)
 }
 
 // trackAfterMoves is track for a path that the run names. A held file that the user has moved there must not pass for theirs.
@@ -83,11 +78,10 @@ func (tr *Tracker) trackAfterMoves(path string, kind kind) (*tracked, error) {
 
 // hasMovedToOrFrom takes one system call, where followMoves takes three for each held file.
 func (tr *Tracker) hasMovedToOrFrom(path string) bool {
-	var stat unix.Stat_t
-	_ = unix.Lstat(filepath.Dir(path), &stat) // a missing folder is no file's parent
-	folder, name := linux.InodeOf(&stat), filepath.Base(path)
+	folder, device := identify(unix.AT_FDCWD, filepath.Dir(path))
+	name := filepath.Base(path)
 	for t, parent := range tr.parents {
-		if isThere := parent.inode == folder && filepath.Base(t.Path) == name; isThere != (t.Path == path) {
+		if isThere := parent.id == folder && parent.device == device && filepath.Base(t.Path) == name; isThere != (t.Path == path) {
 			return true
 		}
 	}

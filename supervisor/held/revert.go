@@ -19,28 +19,39 @@ const crashMargin = 2 * time.Second
 // markerOf names the file that exists while a run has changes to revert.
 func markerOf(state string, id policy.RunID) string { return filepath.Join(state, "held", string(id)) }
 
-// Recover reverts what crashed runs left, in any project, and returns those runs.
-func Recover(places policy.Places) ([]record.Run, error) {
+// Recovered is a crashed run whose changes have been reverted.
+type Recovered struct {
+	record.Run
+	Missing []string // the last known paths of the files whose folder was not found
+}
+
+// Recover reverts what crashed runs left, in any project.
+func Recover(places policy.Places) ([]Recovered, error) {
 	entries, err := os.ReadDir(filepath.Join(places.State, "held"))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
-	var runs []record.Run
+	var runs []Recovered
 	for _, entry := range entries {
 		run, failure := record.Find(places, entry.Name())
 		switch {
 		case errors.Is(failure, record.ErrNoRun):
 			failure = os.Remove(markerOf(places.State, policy.RunID(entry.Name())))
 		case failure == nil && !run.Live():
-			runs, failure = append(runs, run), revert(places.State, run)
+			var missing []string
+			failure = revert(places.State, run, func(items []*Item) (err error) {
+				missing, err = storeOf(run.Dir).findMoved(items, places.Workspace)
+				return err
+			})
+			runs = append(runs, Recovered{run, missing})
 		}
 		err = errors.Join(err, failure)
 	}
 	return runs, err
 }
 
-// revert puts the user's files back. What fails is tried again at the next launch.
-func revert(state string, run record.Run) error {
+// revert puts the user's files back, once locate has corrected their paths. What fails is tried again at the next launch.
+func revert(state string, run record.Run, locate func([]*Item) error) error {
 	marker, err := os.Open(markerOf(state, run.ID))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -57,6 +68,7 @@ func revert(state string, run record.Run) error {
 	}
 	s := storeOf(run.Dir)
 	items, err := s.load()
+	err = errors.Join(err, locate(items))
 	for _, item := range items {
 		err = errors.Join(err, s.revert(item, info.ModTime()))
 	}
@@ -67,7 +79,7 @@ func revert(state string, run record.Run) error {
 }
 
 func (s store) revert(item *Item, lastAlive time.Time) error {
-	if item.Left == nil && !item.Open || item.Wanted == nil && !item.Open {
+	if !item.isInPlace() {
 		return nil
 	}
 	current, err := read(item.Path)

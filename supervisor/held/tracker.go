@@ -28,6 +28,7 @@ import (
 	"ack-run/overlay/harness"
 	"ack-run/policy"
 	"ack-run/policy/protect"
+	"ack-run/sandbox/linux"
 	"ack-run/supervisor/gate"
 	"ack-run/supervisor/hostgit"
 	"ack-run/supervisor/record"
@@ -109,7 +110,7 @@ func New(config Config) *Tracker {
 	}
 	tr.history = history{
 		places: tr.places, findGit: tr.findGit,
-		tips: map[inode][]string{}, versions: map[fileInRepository]map[treeEntry]bool{},
+		tips: map[linux.Inode][]string{}, versions: map[fileInRepository]map[treeEntry]bool{},
 	}
 	for _, mount := range config.Plan.Mounts {
 		if mount.Kind == policy.MountHistory {
@@ -268,6 +269,7 @@ func (tr *Tracker) save(t *tracked) error {
 	}
 	t.stored = true
 	tr.keepParent(t)
+	t.Folder = tr.parents[t].id
 	return tr.store.save(&t.Item)
 }
 
@@ -283,7 +285,7 @@ func (tr *Tracker) Close() error {
 	if !tr.marked {
 		return tr.failure
 	}
-	err := errors.Join(tr.followMoves(), revert(tr.places.State, tr.config.Run))
+	err := errors.Join(tr.followMoves(), revert(tr.places.State, tr.config.Run, func([]*Item) error { return nil }))
 	for path, t := range tr.tracked {
 		tr.dropParent(t)
 		if current, _ := read(path); t.stored && same(current, t.Before) {

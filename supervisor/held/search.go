@@ -1,0 +1,101 @@
+package held
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// searchTime bounds the search for one killed run's folders, which is in vain if they were deleted.
+const searchTime = 5 * time.Second
+
+// folderID knows a folder again after a rename and a reboot, which may change its device number.
+type folderID struct {
+	Inode uint64 `json:"inode"`
+	Born  int64  `json:"born,omitzero"` // in Unix nanoseconds, where the file system tells
+}
+
+// identify returns a zero ID for anything but a folder.
+func identify(dir int, name string) (id folderID, device uint64) {
+	var stat unix.Statx_t
+	err := unix.Statx(dir, name, unix.AT_EMPTY_PATH|unix.AT_SYMLINK_NOFOLLOW|unix.AT_NO_AUTOMOUNT|unix.AT_STATX_DONT_SYNC, unix.STATX_TYPE|unix.STATX_INO|unix.STATX_BTIME, &stat)
+	if err != nil || stat.Mode&unix.S_IFMT != unix.S_IFDIR {
+		return folderID{}, 0
+	}
+	if id.Inode = stat.Ino; stat.Mask&unix.STATX_BTIME != 0 {
+		id.Born = time.Unix(stat.Btime.Sec, int64(stat.Btime.Nsec)).UnixNano()
+	}
+	return id, unix.Mkdev(stat.Dev_major, stat.Dev_minor)
+}
+
+// findMoved gives each file that a killed run left in place the path that it has now, and returns the last known paths
+// of those whose folder is nowhere to be found. workspace is a further place to start from, or "".
+func (s store) findMoved(items []*Item, workspace string) ([]string, error) {
+	var starts, missing []string
+	moved, wanted := map[*Item]bool{}, map[folderID]string{}
+	for _, item := range items {
+		dir := filepath.Dir(item.Path)
+		if id, _ := identify(unix.AT_FDCWD, dir); item.isInPlace() && item.Folder != (folderID{}) && id != item.Folder {
+			moved[item], wanted[item.Folder], starts = true, "", append(starts, nearestFolder(dir))
+		}
+	}
+	if workspace != "" {
+		starts = append(starts, workspace)
+	}
+	searchFolders(starts, wanted, time.Now().Add(searchTime))
+	newPaths := map[*Item]string{}
+	for item := range moved {
+		path := filepath.Join(wanted[item.Folder], filepath.Base(item.Path))
+		switch {
+		case wanted[item.Folder] == "" && !exists(item.Path):
+			missing = append(missing, item.Path)
+		case wanted[item.Folder] != "" && exists(path):
+			newPaths[item] = path
+		}
+	}
+	slices.Sort(missing)
+	return missing, s.move(items, newPaths)
+}
+
+func nearestFolder(dir string) string {
+	for id, _ := identify(unix.AT_FDCWD, dir); id == (folderID{}) && dir != "/"; id, _ = identify(unix.AT_FDCWD, dir) {
+		dir = filepath.Dir(dir)
+	}
+	return dir
+}
+
+// searchFolders fills in the paths of the wanted folders. It goes outwards from the starts, both up and down, and stays on
+// their file systems, as a rename does.
+func searchFolders(starts []string, wanted map[folderID]string, deadline time.Time) {
+	var queue []string
+	queued, devices, left := map[string]bool{}, map[uint64]bool{}, len(wanted)
+	reach := func(dir string) {
+		if queued[dir] {
+			return
+		}
+		queued[dir] = true
+		if id, device := identify(unix.AT_FDCWD, dir); id != (folderID{}) && devices[device] {
+			if path, isWanted := wanted[id]; isWanted && path == "" {
+				wanted[id], left = dir, left-1
+			}
+			queue = append(queue, dir)
+		}
+	}
+	for _, start := range starts {
+		_, device := identify(unix.AT_FDCWD, start)
+		devices[device] = true
+		reach(start)
+	}
+	for ; left > 0 && len(queue) > 0 && time.Now().Before(deadline); queue = queue[1:] {
+		reach(filepath.Dir(queue[0]))
+		entries, _ := os.ReadDir(queue[0]) // the user cannot have moved it into a folder that is closed to them
+		for _, entry := range entries {
+			if entry.IsDir() {
+				reach(filepath.Join(queue[0], entry.Name()))
+			}
+		}
+	}
+}
