@@ -61,8 +61,14 @@ func stampOf(stat *unix.Stat_t) stamp {
 
 func (s stamp) matches(stat *unix.Stat_t) bool { return s == stamp{stat.Size, stat.Ctim} }
 
-// look returns a file's current version and its inode. If it has secrets, or always is set, it also returns its cover.
-func (m *Masker) look(file string, always bool) (version, linux.Inode, *cover, error) {
+// coverRule says whether a file without secrets gets a cover.
+type coverRule func(file, content string) bool
+
+func always(string, string) bool { return true }
+func never(string, string) bool  { return false }
+
+// look returns a file's current version, its inode and its cover, if it has or needs one.
+func (m *Masker) look(file string, ifClean coverRule) (version, linux.Inode, *cover, error) {
 	held, stat, err := m.hold(file)
 	if err != nil {
 		return version{}, linux.Inode{}, nil, err
@@ -77,7 +83,7 @@ func (m *Masker) look(file string, always bool) (version, linux.Inode, *cover, e
 	if c.content, err = m.contentOf(c); err == nil {
 		c.version, err = m.render(file, c.content)
 	}
-	if err == nil && (always || len(c.secrets) > 0) {
+	if err == nil && (len(c.secrets) > 0 || ifClean(file, c.content)) {
 		if err = m.mount(c); err == nil {
 			return c.version, inode, c, nil
 		}
@@ -116,7 +122,7 @@ func (m *Masker) coverOf(file string, inode linux.Inode) *cover {
 }
 
 func (m *Masker) mount(c *cover) error {
-	if len(m.covers) >= maxCovers {
+	if len(m.covers) >= maxCovers && !m.uncoverOne() {
 		return fmt.Errorf("%d files are masked already", maxCovers)
 	}
 	m.copies++
@@ -139,6 +145,17 @@ func (m *Masker) mount(c *cover) error {
 	m.anyCover.Store(true)
 	m.wake()
 	return nil
+}
+
+// uncoverOne takes the cover off some file that has no secrets and no writer. Its next open covers it again.
+func (m *Masker) uncoverOne() bool {
+	for _, c := range m.covers {
+		if len(c.secrets) == 0 && c.target == nil && !c.hasMoved() && m.Mount(c.path, "") == nil {
+			m.drop(c)
+			return true
+		}
+	}
+	return false
 }
 
 // show writes the masked text to the copy, and gives it the real file's mode and times.

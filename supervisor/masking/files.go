@@ -63,20 +63,6 @@ func (m *Masker) read(file string) (string, error) {
 	return readHeld(held)
 }
 
-func (m *Masker) hasWriters(file string) bool {
-	held, _, err := m.hold(file)
-	if err != nil {
-		return false
-	}
-	defer unix.Close(held)
-	fd, err := unix.Open(linux.FdPath(held), unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return false
-	}
-	defer unix.Close(fd)
-	return linux.HasWriters(fd)
-}
-
 // overwrite never leaves the file empty on the way, since a program on the host may be reading it.
 func overwrite(file *os.File, text string) error {
 	if _, err := file.WriteAt([]byte(text), 0); err != nil {

@@ -1,6 +1,7 @@
 package masking
 
 import (
+	"crypto/sha256"
 	"errors"
 	"os"
 	"path"
@@ -73,15 +74,25 @@ func (m *Masker) Admit(tid int, file string, opened linux.Inode, deleted bool) e
 	return m.masks.RefuseUnmaskable(policy.OpRead, file, err)
 }
 
-// lookForReader also covers a file that is empty or being written outside, as it is halfway through a cp or an editor's
-// save. It hides nothing yet, but whoever opened it now would read what comes next. git never writes its config in place.
+// lookForReader also covers a file that hides nothing yet, since whoever opened it now would read what the user adds in place.
 func (m *Masker) lookForReader(file string) (linux.Inode, *cover, error) {
-	mayGrow := !m.masks.IsGitConfig(file)
-	found, inode, c, err := m.look(file, mayGrow && m.hasWriters(file))
-	if err == nil && c == nil && mayGrow && found.content == "" {
-		_, inode, c, err = m.look(file, true)
-	}
+	_, inode, c, err := m.look(file, m.mayGetSecrets)
 	return inode, c, err
+}
+
+// mayGetSecrets leaves out git's config, which git never writes in place, and a file that is as it was committed. Under a
+// cover that would no longer match git's index, and `git apply --index` or `git diff-index` would take it for changed.
+func (m *Masker) mayGetSecrets(file, content string) bool {
+	if m.masks.IsGitConfig(file) {
+		return false
+	} else if content == "" { // it may be halfway through a cp or an editor's save
+		return true
+	}
+	k, sum := m.knowledgeOf(file), sha256.Sum256([]byte(content))
+	if k.committed != sum && m.History.IsCommitted(file, []byte(content)) {
+		k.committed = sum
+	}
+	return k.committed != sum
 }
 
 // BeforeListing covers the files of a folder that is being opened. Programs that copy a tree compare

@@ -15,7 +15,7 @@ func (m *Masker) Reconsider() {
 			continue
 		}
 		c.outdated = true
-		if _, _, now, err := m.look(c.path, false); err == nil && now == c {
+		if _, _, now, err := m.look(c.path, never); err == nil && now == c {
 			_ = m.Mount(c.path, c.name) // a new mount may have hidden it
 		}
 	}

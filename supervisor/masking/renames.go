@@ -77,7 +77,7 @@ func (m *Masker) masksAlike(from, to string) bool {
 // renameFile also serves sed -i and editors, which save by renaming a masked text onto the file.
 func (m *Masker) renameFile(c *gate.Change) error {
 	from, to := c.At.Path, c.To.Path
-	source, _, covered, err := m.look(from, false)
+	source, _, covered, err := m.look(from, never)
 	if covered != nil && covered.target != nil { // it is renamed before it is closed
 		source.view, err = readAll(covered.copy)
 	}
@@ -91,7 +91,7 @@ func (m *Masker) renameFile(c *gate.Change) error {
 	}
 	var target version
 	if c.To.Exists && isRegular(&c.To.Stat) {
-		if target, _, _, err = m.look(to, false); err != nil {
+		if target, _, _, err = m.look(to, never); err != nil {
 			return m.masks.RefuseUnmaskable(policy.OpWrite, to, err)
 		}
 	}
@@ -157,7 +157,7 @@ func (m *Masker) checkFolder(folder *gate.Entry, to string) error {
 		case !entry.Type().IsRegular() || m.masksAlike(before, after):
 			return nil
 		}
-		found, _, _, err := m.look(before, false)
+		found, _, _, err := m.look(before, never)
 		// A held edit that took the secrets out is reverted at the end of the run, under the new name.
 		if err == nil && (len(found.secrets) > 0 || m.hadSecrets(before)) {
 			return m.masks.RefuseMove(from, to, before)

@@ -101,13 +101,13 @@ func (m *Masker) isCleanGitConfig(c *gate.Change) bool {
 	if !m.masks.IsGitConfig(c.At.Path) || c.Op != policy.OpWrite {
 		return false
 	}
-	_, _, covered, err := m.look(c.At.Path, false)
+	_, _, covered, err := m.look(c.At.Path, never)
 	return err == nil && covered == nil && !m.hadSecrets(c.At.Path)
 }
 
 func (m *Masker) startWriting(c *gate.Change) (covered *cover, err error) {
 	if c.Op != policy.OpCreate {
-		if _, _, covered, err = m.look(c.At.Path, true); err != nil {
+		if _, _, covered, err = m.look(c.At.Path, always); err != nil {
 			return nil, m.masks.RefuseUnmaskable(c.Op, c.At.Path, err)
 		}
 	}
@@ -121,7 +121,7 @@ func (m *Masker) startWriting(c *gate.Change) (covered *cover, err error) {
 	}
 	target := os.NewFile(uintptr(opening.Opened), c.At.Path)
 	if c.Op == policy.OpCreate {
-		if _, _, covered, err = m.look(c.At.Path, true); err != nil {
+		if _, _, covered, err = m.look(c.At.Path, always); err != nil {
 			target.Close()
 			return nil, m.masks.RefuseUnmaskable(c.Op, c.At.Path, err)
 		}
@@ -203,7 +203,7 @@ func (m *Masker) save(c *cover, saved version, attributes *unix.Stat_t) error {
 		if err := errors.Join(m.finishWriting(c), m.replace(tid, file, saved.content, attributes.Mode)); err != nil {
 			return err
 		}
-		_, _, _, err := m.look(file, false)
+		_, _, _, err := m.look(file, never)
 		return err
 	}
 	var err error
