@@ -80,7 +80,7 @@ func (m *Masker) lookForReader(file string) (linux.Inode, *cover, error) {
 	return inode, c, err
 }
 
-// mayGetSecrets leaves out git's config, which git never writes in place, and a file that is as it was committed. Under a
+// mayGetSecrets leaves out git's config, which git never writes in place, and a file that is as it is at HEAD. Under a
 // cover that would no longer match git's index, and `git apply --index` or `git diff-index` would take it for changed.
 func (m *Masker) mayGetSecrets(file, content string) bool {
 	if m.masks.IsGitConfig(file) {
@@ -88,12 +88,17 @@ func (m *Masker) mayGetSecrets(file, content string) bool {
 	} else if content == "" { // it may be halfway through a cp or an editor's save
 		return true
 	}
-	k, sum := m.knowledgeOf(file), sha256.Sum256([]byte(content))
-	if k.committed != sum && m.History.IsCommitted(file, []byte(content)) {
-		k.committed = sum
+	k := m.knowledgeOf(file)
+	if k.atHead == (textSum{}) {
+		k.atHead = sumOf(string(m.History.AtHead(file)))
 	}
-	return k.committed != sum
+	return k.atHead != sumOf(content)
 }
+
+type textSum [sha256.Size]byte
+
+// sumOf leaves out the CRs that a checkout may add.
+func sumOf(text string) textSum { return sha256.Sum256([]byte(strings.ReplaceAll(text, "\r\n", "\n"))) }
 
 // BeforeListing covers the files of a folder that is being opened. Programs that copy a tree compare
 // what stat says of a name with what they then open, so the cover must not arrive between the two.

@@ -1,7 +1,6 @@
 package masking
 
 import (
-	"crypto/sha256"
 	"maps"
 	"path"
 	"strconv"
@@ -23,8 +22,8 @@ type knowledge struct {
 	public  mask.Known // from its template and its committed version; nil until they are needed
 	written mask.Known // from what the run last saved there
 
-	hadSecrets bool              // at some time in this run
-	committed  [sha256.Size]byte // of the last content that was found in a commit
+	hadSecrets bool    // at some time in this run
+	atHead     textSum // zero until it is needed
 }
 
 // maxKnown bounds the files whose knowledge is kept. For one that is forgotten, more is masked.
