@@ -71,7 +71,7 @@ func chooseHeld(places policy.Places, words []string) (record.Run, []*held.Item,
 	if run.Live() {
 		return run, nil, withHint(fmt.Errorf("run %s is still going", run.ID), "its changes can be accepted once it has ended")
 	}
-	_, recovery := held.Recover(places)
+	_, recovery := revertKilled(places)
 	items, err := held.List(run)
 	err = errors.Join(recovery, err)
 	if len(words) == 0 {
@@ -90,18 +90,26 @@ func chooseHeld(places policy.Places, words []string) (record.Run, []*held.Item,
 	return run, chosen, err
 }
 
+// revertKilled is held.Recover, with a warning for each file that it did not find.
+func revertKilled(places policy.Places) ([]held.Recovered, error) {
+	runs, err := held.Recover(places)
+	for _, run := range runs {
+		for _, path := range run.Missing {
+			warn("%q is not put back, as its folder was not found; if you moved that, check the file there", path)
+		}
+	}
+	return runs, err
+}
+
 // recoverHeld does for killed runs what their exit would have done, and reports whether there were any.
 func recoverHeld(places policy.Places) (bool, error) {
 	notices := mappings.Recover(places)
 	for _, notice := range notices {
 		warn("%s", notice)
 	}
-	runs, err := held.Recover(places)
+	runs, err := revertKilled(places)
 	for _, run := range runs {
 		say("run %s was killed; the files that it had planted are now put back", run.ID)
-		for _, path := range run.Missing {
-			warn("%q is not put back, as its folder was not found; if you moved that, check the file there", path)
-		}
 		err = errors.Join(err, held.Review(run.Run, os.Stderr, true))
 	}
 	return len(runs)+len(notices) > 0, err

@@ -39,7 +39,7 @@ func runReview(c *call) error {
 	}
 	r := &review{runJournal: journal, color: c.wantsColor()}
 	if !journal.run.Live() {
-		if _, err := held.Recover(journal.places); err != nil {
+		if _, err := revertKilled(journal.places); err != nil {
 			return err
 		}
 	}

@@ -40,7 +40,7 @@ func (tr *Tracker) keepParent(t *tracked) {
 	tr.dropParent(t)
 	dir := filepath.Dir(t.Path)
 	if fd, err := linux.Open(dir, unix.O_PATH|unix.O_DIRECTORY); err == nil {
-		id, device := identify(fd, "")
+		id, device := identifyOpen(fd)
 		tr.parents[t] = parent{os.NewFile(uintptr(fd), dir), id, device}
 	}
 }
@@ -76,9 +76,9 @@ func (tr *Tracker) trackAfterMoves(path string, kind kind) (*tracked, error) {
 	return tr.track(path, kind)
 }
 
-// hasMovedToOrFrom takes one system call, where followMoves takes three for each held file.
+// hasMovedToOrFrom takes three system calls, where followMoves takes as many for each held file.
 func (tr *Tracker) hasMovedToOrFrom(path string) bool {
-	folder, device := identify(unix.AT_FDCWD, filepath.Dir(path))
+	folder, device := identify(filepath.Dir(path))
 	name := filepath.Base(path)
 	for t, parent := range tr.parents {
 		if isThere := parent.id == folder && parent.device == device && filepath.Base(t.Path) == name; isThere != (t.Path == path) {

@@ -243,7 +243,9 @@ func (m *move) commit(err error, change func() error) error {
 		m.changed[a.tracked] = true
 		if a.stored { // its folder may only now be there, or have replaced an empty one
 			m.dropParent(a.tracked)
-			m.keepParent(a.tracked)
+			if m.keepParent(a.tracked); a.Folder != m.parents[a.tracked].id {
+				err = errors.Join(err, m.save(a.tracked))
+			}
 		}
 		if a.Left.Link {
 			m.seen = nil

@@ -39,8 +39,8 @@ func Recover(places policy.Places) ([]Recovered, error) {
 			failure = os.Remove(markerOf(places.State, policy.RunID(entry.Name())))
 		case failure == nil && !run.Live():
 			var missing []string
-			failure = revert(places.State, run, func(items []*Item) (err error) {
-				missing, err = storeOf(run.Dir).findMoved(items, places.Workspace)
+			failure = revert(places.State, run, func() (err error) {
+				missing, err = storeOf(run.Dir).findMoved(places.Workspace)
 				return err
 			})
 			runs = append(runs, Recovered{run, missing})
@@ -51,7 +51,7 @@ func Recover(places policy.Places) ([]Recovered, error) {
 }
 
 // revert puts the user's files back, once locate has corrected their paths. What fails is tried again at the next launch.
-func revert(state string, run record.Run, locate func([]*Item) error) error {
+func revert(state string, run record.Run, locate func() error) error {
 	marker, err := os.Open(markerOf(state, run.ID))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -67,8 +67,9 @@ func revert(state string, run record.Run, locate func([]*Item) error) error {
 		return err
 	}
 	s := storeOf(run.Dir)
+	located := locate()
 	items, err := s.load()
-	err = errors.Join(err, locate(items))
+	err = errors.Join(located, err)
 	for _, item := range items {
 		err = errors.Join(err, s.revert(item, info.ModTime()))
 	}

@@ -3,10 +3,11 @@ package held
 import (
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"ack-run/sandbox/linux"
 )
 
 // searchTime bounds the search for one killed run's folders, which is in vain if they were deleted.
@@ -18,10 +19,19 @@ type folderID struct {
 	Born  int64  `json:"born,omitzero"` // in Unix nanoseconds, where the file system tells
 }
 
-// identify returns a zero ID for anything but a folder.
-func identify(dir int, name string) (id folderID, device uint64) {
+// identify returns a zero ID for anything but a folder, and for a path with a symlink in it.
+func identify(path string) (id folderID, device uint64) {
+	fd, err := linux.Open(path, unix.O_PATH|unix.O_NOFOLLOW) // O_DIRECTORY would set off an automount
+	if err != nil {
+		return folderID{}, 0
+	}
+	defer unix.Close(fd)
+	return identifyOpen(fd)
+}
+
+func identifyOpen(fd int) (id folderID, device uint64) {
 	var stat unix.Statx_t
-	err := unix.Statx(dir, name, unix.AT_EMPTY_PATH|unix.AT_SYMLINK_NOFOLLOW|unix.AT_NO_AUTOMOUNT|unix.AT_STATX_DONT_SYNC, unix.STATX_TYPE|unix.STATX_INO|unix.STATX_BTIME, &stat)
+	err := unix.Statx(fd, "", unix.AT_EMPTY_PATH|unix.AT_STATX_DONT_SYNC, unix.STATX_TYPE|unix.STATX_INO|unix.STATX_BTIME, &stat)
 	if err != nil || stat.Mode&unix.S_IFMT != unix.S_IFDIR {
 		return folderID{}, 0
 	}
@@ -31,37 +41,41 @@ func identify(dir int, name string) (id folderID, device uint64) {
 	return id, unix.Mkdev(stat.Dev_major, stat.Dev_minor)
 }
 
-// findMoved gives each file that a killed run left in place the path that it has now, and returns the last known paths
+// findMoved records the present path of each file that a killed run left in place, and returns the last known paths
 // of those whose folder is nowhere to be found. workspace is a further place to start from, or "".
-func (s store) findMoved(items []*Item, workspace string) ([]string, error) {
-	var starts, missing []string
-	moved, wanted := map[*Item]bool{}, map[folderID]string{}
+func (s store) findMoved(workspace string) (missing []string, err error) {
+	items, _ := s.load() // revert reports what cannot be read
+	var starts []string
+	var moved []*Item
+	folders := map[folderID]string{}
 	for _, item := range items {
 		dir := filepath.Dir(item.Path)
-		if id, _ := identify(unix.AT_FDCWD, dir); item.isInPlace() && item.Folder != (folderID{}) && id != item.Folder {
-			moved[item], wanted[item.Folder], starts = true, "", append(starts, nearestFolder(dir))
+		if id, _ := identify(dir); item.isInPlace() && item.Folder != (folderID{}) && id != item.Folder {
+			moved, folders[item.Folder], starts = append(moved, item), "", append(starts, nearestFolder(dir))
 		}
 	}
 	if workspace != "" {
 		starts = append(starts, workspace)
 	}
-	searchFolders(starts, wanted, time.Now().Add(searchTime))
+	searchFolders(starts, folders, time.Now().Add(searchTime))
 	newPaths := map[*Item]string{}
-	for item := range moved {
-		path := filepath.Join(wanted[item.Folder], filepath.Base(item.Path))
-		switch {
-		case wanted[item.Folder] == "" && !exists(item.Path):
+	for _, item := range moved {
+		current, _ := read(item.Path)
+		isCopy := current != nil && same(current, item.Left)
+		switch dir, name := folders[item.Folder], filepath.Base(item.Path); {
+		case dir == "" && !isCopy:
 			missing = append(missing, item.Path)
-		case wanted[item.Folder] != "" && exists(path):
-			newPaths[item] = path
+		case dir != "" && exists(filepath.Join(dir, name)):
+			if newPaths[item] = filepath.Join(dir, name); isCopy { // which keeps the old record
+				items = append(items, &Item{Path: item.Path})
+			}
 		}
 	}
-	slices.Sort(missing)
 	return missing, s.move(items, newPaths)
 }
 
 func nearestFolder(dir string) string {
-	for id, _ := identify(unix.AT_FDCWD, dir); id == (folderID{}) && dir != "/"; id, _ = identify(unix.AT_FDCWD, dir) {
+	for id, _ := identify(dir); id == (folderID{}) && dir != "/"; id, _ = identify(dir) {
 		dir = filepath.Dir(dir)
 	}
 	return dir
@@ -77,7 +91,7 @@ func searchFolders(starts []string, wanted map[folderID]string, deadline time.Ti
 			return
 		}
 		queued[dir] = true
-		if id, device := identify(unix.AT_FDCWD, dir); id != (folderID{}) && devices[device] {
+		if id, device := identify(dir); id != (folderID{}) && devices[device] {
 			if path, isWanted := wanted[id]; isWanted && path == "" {
 				wanted[id], left = dir, left-1
 			}
@@ -85,7 +99,7 @@ func searchFolders(starts []string, wanted map[folderID]string, deadline time.Ti
 		}
 	}
 	for _, start := range starts {
-		_, device := identify(unix.AT_FDCWD, start)
+		_, device := identify(start)
 		devices[device] = true
 		reach(start)
 	}

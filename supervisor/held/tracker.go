@@ -285,7 +285,7 @@ func (tr *Tracker) Close() error {
 	if !tr.marked {
 		return tr.failure
 	}
-	err := errors.Join(tr.followMoves(), revert(tr.places.State, tr.config.Run, func([]*Item) error { return nil }))
+	err := revert(tr.places.State, tr.config.Run, tr.followMoves)
 	for path, t := range tr.tracked {
 		tr.dropParent(t)
 		if current, _ := read(path); t.stored && same(current, t.Before) {
