@@ -62,10 +62,10 @@ func stampOf(stat *unix.Stat_t) stamp {
 func (s stamp) matches(stat *unix.Stat_t) bool { return s == stamp{stat.Size, stat.Ctim} }
 
 // coverRule says whether a file without secrets gets a cover.
-type coverRule func(file, content string) bool
+type coverRule func(*cover) bool
 
-func always(string, string) bool { return true }
-func never(string, string) bool  { return false }
+func always(*cover) bool { return true }
+func never(*cover) bool  { return false }
 
 // look returns a file's current version, its inode and its cover, if it has or needs one.
 func (m *Masker) look(file string, ifClean coverRule) (version, linux.Inode, *cover, error) {
@@ -83,7 +83,7 @@ func (m *Masker) look(file string, ifClean coverRule) (version, linux.Inode, *co
 	if c.content, err = m.contentOf(c); err == nil {
 		c.version, err = m.render(file, c.content)
 	}
-	if err == nil && (len(c.secrets) > 0 || ifClean(file, c.content)) {
+	if err == nil && (len(c.secrets) > 0 || ifClean(c)) {
 		if err = m.mount(c); err == nil {
 			return c.version, inode, c, nil
 		}

@@ -1,7 +1,7 @@
 // Package masking enforces paths.mask: a run sees placeholders for the secret values in a file, and its
 // edits reach the host's file with the real values in place. Package policy/mask transforms the text.
 //
-// The real file stays under the read guard, which refuses to open it while it holds a secret. A masked
+// The real file stays under the read guard, which refuses to open it if it has or may get a secret. A masked
 // copy is mounted over it, inside the run only, when the run first lists its folder, names it in a
 // command or opens it; in the last case the open is restarted and finds the copy. A run that writes gets
 // the copy too. When it closes that, the edit is unmasked and written through the rest of the gate's

@@ -41,7 +41,7 @@ const maxRestarts = 32
 var ErrCovered = errors.New("a masked copy now lies over the file")
 
 // Admit decides on a thread's open of a real file. For one that is deleted, which a run can reach through
-// a descriptor, file is its last path. It returns nil if the file hides nothing, and otherwise ErrCovered or a *policy.Refusal.
+// a descriptor, file is its last path. It returns nil if the file needs no cover, and otherwise ErrCovered or a *policy.Refusal.
 func (m *Masker) Admit(tid int, file string, opened linux.Inode, deleted bool) error {
 	switch watched := m.Watches(file); {
 	case !watched && deleted && m.folderMoved.Load():
@@ -80,25 +80,20 @@ func (m *Masker) lookForReader(file string) (linux.Inode, *cover, error) {
 	return inode, c, err
 }
 
-// mayGetSecrets leaves out git's config, which git never writes in place, and a file that is as it is at HEAD. Under a
+// mayGetSecrets leaves out git's config, which git never writes in place, and a tracked file whose content git has. Under a
 // cover that would no longer match git's index, and `git apply --index` or `git diff-index` would take it for changed.
-func (m *Masker) mayGetSecrets(file, content string) bool {
-	if m.masks.IsGitConfig(file) {
+func (m *Masker) mayGetSecrets(c *cover) bool {
+	if m.masks.IsGitConfig(c.path) {
 		return false
-	} else if content == "" { // it may be halfway through a cp or an editor's save
+	} else if c.content == "" && c.seen == (stamp{}) { // it may be halfway through a cp or an editor's save
 		return true
 	}
-	k := m.knowledgeOf(file)
-	if k.atHead == (textSum{}) {
-		k.atHead = sumOf(string(m.History.AtHead(file)))
+	k, sum := m.knowledgeOf(c.path), sha256.Sum256([]byte(c.path+"\x00"+c.content))
+	if k.inGit != sum && m.History.AtHead(c.path) != nil && m.History.HasBlob(c.path, []byte(c.content)) {
+		k.inGit = sum
 	}
-	return k.atHead != sumOf(content)
+	return k.inGit != sum
 }
-
-type textSum [sha256.Size]byte
-
-// sumOf leaves out the CRs that a checkout may add.
-func sumOf(text string) textSum { return sha256.Sum256([]byte(strings.ReplaceAll(text, "\r\n", "\n"))) }
 
 // BeforeListing covers the files of a folder that is being opened. Programs that copy a tree compare
 // what stat says of a name with what they then open, so the cover must not arrive between the two.

@@ -1,6 +1,7 @@
 package masking
 
 import (
+	"crypto/sha256"
 	"maps"
 	"path"
 	"strconv"
@@ -22,8 +23,8 @@ type knowledge struct {
 	public  mask.Known // from its template and its committed version; nil until they are needed
 	written mask.Known // from what the run last saved there
 
-	hadSecrets bool    // at some time in this run
-	atHead     textSum // zero until it is needed
+	hadSecrets bool              // at some time in this run
+	inGit      [sha256.Size]byte // of the path and content with which git last had it
 }
 
 // maxKnown bounds the files whose knowledge is kept. For one that is forgotten, more is masked.
