@@ -71,7 +71,9 @@ func (r *run) admitRead(open readguard.Open) readguard.Decision {
 		err := r.masker.Admit(open.Tid, open.Path, open.Inode, open.Deleted)
 		if errors.Is(err, masking.ErrCovered) {
 			r.gateStart.Wait()
-			r.gate.Untrace(open.Tid)
+			if r.gate.Untrace(open.Tid); errors.Is(err, masking.ErrCoveredClean) && isTraced(open.Tid) {
+				return readguard.Allow
+			}
 			return readguard.Restart
 		}
 		refusal, _ = errors.AsType[*policy.Refusal](err)
@@ -89,6 +91,8 @@ func (r *run) admitRead(open readguard.Open) readguard.Decision {
 func (r *run) allMayRead(path string, isDir bool) bool {
 	return r.judge.Access(policy.Access{Op: policy.OpRead, Path: path, IsDir: isDir}) == nil && r.judge.BlocksHarness(path) == nil
 }
+
+func isTraced(tid int) bool { return linux.ReadStatus(tid).Int("TracerPid") != 0 }
 
 // isGit goes by the name of a thread's executable, which a run can choose.
 func isGit(tid int) bool {

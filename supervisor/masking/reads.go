@@ -3,6 +3,7 @@ package masking
 import (
 	"crypto/sha256"
 	"errors"
+	"fmt"
 	"os"
 	"path"
 	"strings"
@@ -37,8 +38,12 @@ type attempts struct {
 // maxRestarts leaves room for a file that is replaced again and again, as git's config is by parallel commands.
 const maxRestarts = 32
 
-// ErrCovered tells the read guard to refuse an open and have the thread repeat it.
-var ErrCovered = errors.New("a masked copy now lies over the file")
+var (
+	// ErrCovered tells the read guard to refuse an open and have the thread repeat it.
+	ErrCovered = errors.New("a masked copy now lies over the file")
+	// ErrCoveredClean is ErrCovered for a file without secrets. An open that cannot be repeated may go ahead.
+	ErrCoveredClean = fmt.Errorf("%w, which hides nothing yet", ErrCovered)
+)
 
 // Admit decides on a thread's open of a real file. For one that is deleted, which a run can reach through
 // a descriptor, file is its last path. It returns nil if the file needs no cover, and otherwise ErrCovered or a *policy.Refusal.
@@ -61,14 +66,18 @@ func (m *Masker) Admit(tid int, file string, opened linux.Inode, deleted bool) e
 	if err == nil && c != nil && inode == opened && tries.count == 1 { // package held may have taken the cover for one of its own, and removed it
 		err = m.Mount(file, c.name)
 	}
+	clean := err == nil && inode == opened && (c == nil || len(c.secrets) == 0)
 	switch {
-	case err == nil && c == nil && inode == opened:
+	case clean && (c == nil || tries.count >= maxRestarts):
 		return nil
 	case tries.count >= maxRestarts:
 		// It comes by way of a descriptor, which leads to the real file whatever is mounted.
 		err = errors.New("it was not opened by its name")
 	case err == nil || errors.Is(err, unix.ENOENT):
 		m.restarted.Add(restart{tid, opened}, attempts{tries.count + 1, time.Now()})
+		if clean {
+			return ErrCoveredClean
+		}
 		return ErrCovered
 	}
 	return m.masks.RefuseUnmaskable(policy.OpRead, file, err)

@@ -109,6 +109,7 @@ func (m *Masker) renameFile(c *gate.Change) error {
 	source.secrets = append(source.secrets, saved.secrets...)
 	m.noteWritten(to, source)
 	m.noteDropped(to, target.secrets, source.secrets)
+	m.coverAhead(to) // the ignore mark of its old name is cleared only a moment later
 	return nil
 }
 
