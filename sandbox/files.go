@@ -82,6 +82,12 @@ func (s *Sandbox) Cover(path, source string) error {
 	return err
 }
 
+// CoverWatched is Cover for a file whose opens wait for a verdict, once WatchOpens has been called.
+func (s *Sandbox) CoverWatched(path, source string) error {
+	_, err := s.call(monitor.OpCover, &monitor.Cover{Path: path, Source: source, Watched: true})
+	return err
+}
+
 // Uncover removes a cover, if there is one.
 func (s *Sandbox) Uncover(path string) error { return s.Cover(path, "") }
 

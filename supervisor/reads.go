@@ -1,7 +1,6 @@
 package supervisor
 
 import (
-	"errors"
 	"os"
 	"path"
 	"slices"
@@ -18,7 +17,7 @@ func (r *run) guardReads() error {
 	r.tracked = &tracked.Files{Config: tracked.Config{Judge: r.judge, History: r.held, Twin: r.box.Twin(), IsGit: isGit, Refused: r.refuse}}
 	r.masker = masking.New(masking.Config{
 		Judge: r.judge, Workspace: r.plan.Places.Workspace, History: r.held,
-		Twin: r.box.Twin(), Copies: r.box.RunDir(), Mount: r.box.Cover, HeldVersion: r.held.MaskedVersion,
+		Twin: r.box.Twin(), Copies: r.box.RunDir(), Mount: r.box.CoverWatched, HeldVersion: r.held.MaskedVersion,
 		IsGit: isGit, Flush: r.held.BeforeExec, AddCredential: r.network.AddCredential, Masked: r.live.wants.NoteMasked,
 		Refused: r.refuse, Tell: r.notices.Tell, Say: r.say,
 	})
@@ -67,22 +66,20 @@ func (r *run) admitRead(open readguard.Open) readguard.Decision {
 	} else if refusal != nil && r.tracked.MayRead(open.Tid, access, open.Inode) {
 		return readguard.Allow
 	}
+	admission := masking.Plain
 	if refusal == nil && !open.IsDir {
-		err := r.masker.Admit(open.Tid, open.Path, open.Inode, open.Deleted)
-		if errors.Is(err, masking.ErrCovered) {
-			r.gateStart.Wait()
-			if r.gate.Untrace(open.Tid); errors.Is(err, masking.ErrCoveredClean) && isTraced(open.Tid) {
-				return readguard.Allow
-			}
-			return readguard.Restart
-		}
-		refusal, _ = errors.AsType[*policy.Refusal](err)
+		admission, refusal = r.masker.Admit(open.Tid, open.Path, open.Inode, open.Deleted)
 	}
 	switch {
 	case refusal != nil:
 		r.refuse(open.Tid, access, refusal)
 		return readguard.Deny
-	case r.allMayRead(open.Path, open.IsDir): // a masked file that hides nothing, as git's config mostly is
+	case admission == masking.Covered, admission == masking.CoveredClean:
+		r.gateStart.Wait()
+		if r.gate.Untrace(open.Tid); admission == masking.Covered || !isTraced(open.Tid) {
+			return readguard.Restart
+		}
+	case admission == masking.Plain && r.allMayRead(open.Path, open.IsDir):
 		return readguard.AllowAll
 	}
 	return readguard.Allow

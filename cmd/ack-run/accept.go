@@ -109,7 +109,11 @@ func recoverHeld(places policy.Places) (bool, error) {
 	}
 	runs, err := revertKilled(places)
 	for _, run := range runs {
-		say("run %s was killed; the files that it had planted are now put back", run.ID)
+		which := "files"
+		if len(run.Missing) > 0 {
+			which = "other files"
+		}
+		say("run %s was killed; the %s that it had planted are now put back", run.ID, which)
 		err = errors.Join(err, held.Review(run.Run, os.Stderr, true))
 	}
 	return len(runs)+len(notices) > 0, err

@@ -112,12 +112,16 @@ func (a *Addition) Fields(c *wire.Codec) {
 }
 
 // Cover is the argument of OpCover; see rootfs.Tree.Cover.
-type Cover struct{ Path, Source string }
+type Cover struct {
+	Path, Source string
+	Watched      bool // like the mounts of OpWatchOpens
+}
 
 // Fields implements wire.Message.
 func (v *Cover) Fields(c *wire.Codec) {
 	wire.Text(c, &v.Path, maxPath)
 	wire.Text(c, &v.Source, maxPath)
+	c.Bool(&v.Watched)
 }
 
 // MountPoints is the argument of OpWatchOpens.

@@ -146,7 +146,11 @@ func (m *monitor) addMount(c *call, addition *Addition) error {
 }
 
 func (m *monitor) cover(c *call, cover *Cover) error {
-	if err := linux.OnThread(func() error { return m.tree.Cover(cover.Path, cover.Source) }); err != nil {
+	watch := func(int) error { return nil }
+	if cover.Watched && m.progress.hasSucceeded(OpWatchOpens) {
+		watch = m.opens.watchMount
+	}
+	if err := linux.OnThread(func() error { return m.tree.Cover(cover.Path, cover.Source, watch) }); err != nil {
 		return err
 	}
 	return c.reply(&wire.None{})

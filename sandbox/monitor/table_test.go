@@ -78,7 +78,7 @@ func samples() []wire.Message {
 		&Root{rootfs.Spec{Home: "/h", Workspace: "/w", Mounts: []layout.Mount{mount}, Files: []layout.File{{Path: "/f", Data: []byte{0}, Mode: 0o755}}}},
 		&Variables{Thread{2}, []int{3}, []string{"A=b"}},
 		&Addition{mount, []string{"inner"}, []string{"/kept"}},
-		&Cover{Path: "/a", Source: "b"},
+		&Cover{Path: "/a", Source: "b", Watched: true},
 		&MountPoints{Paths: []string{"/"}},
 		&Verdict{Allow: true, Siblings: []string{"a"}},
 		&Command{Path: "/bin/sh", Dir: "/", Args: []string{"", "\xff"}, Env: []string{"A=b"}, Umask: 0o22, Limits: []Limit{{7, 1 << 63}}, Terminal: NoTerminal},

@@ -137,8 +137,9 @@ func (b *Tree) attachBeneath(p part, tree int, kept []string) error {
 }
 
 // Cover mounts the caller's file or symlink at source, a path below layout.RunDir, over the one at path.
-// The twin does not see it. With no source, it only removes an earlier cover. It needs a thread from linux.OnThread.
-func (b *Tree) Cover(path, source string) error {
+// The twin does not see it. watch gets the mount before the run can reach it.
+// With no source, it only removes an earlier cover. It needs a thread from linux.OnThread.
+func (b *Tree) Cover(path, source string, watch func(mount int) error) error {
 	b.live.Lock()
 	defer b.live.Unlock()
 	if err := checkPlace(path); err != nil {
@@ -152,6 +153,9 @@ func (b *Tree) Cover(path, source string) error {
 		return fmt.Errorf("open %q: %w", source, err)
 	}
 	defer unix.Close(tree)
+	if err := watch(tree); err != nil {
+		return fmt.Errorf("watch %q: %w", path, err)
+	}
 	target, err := b.openAsCaller(path)
 	if err != nil {
 		return fmt.Errorf("cover %q: %w", path, err)

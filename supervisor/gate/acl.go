@@ -6,11 +6,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// The attributes that hold a POSIX ACL, and the tags of its entries, from linux/posix_acl_xattr.h.
+// The tags of a POSIX ACL's entries, from linux/posix_acl.h.
 const (
-	accessACL  = "system.posix_acl_access"
-	defaultACL = "system.posix_acl_default"
-
 	aclOwner = 0x01
 	aclGroup = 0x04
 	aclMask  = 0x10

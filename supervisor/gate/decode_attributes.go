@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ack-run/policy"
+	"ack-run/sandbox/linux"
 )
 
 // The kernel's limits on an extended attribute.
@@ -108,7 +109,7 @@ func (d *decoder) attributeName(i int) string {
 	name, err := d.thread.text(d.args[i], maxAttributeName, unix.ERANGE)
 	d.fail(err)
 	d.fail(when(name == "", unix.ERANGE))
-	d.fail(when(strings.HasPrefix(name, "system.") && name != accessACL && name != defaultACL, unix.EOPNOTSUPP))
+	d.fail(when(strings.HasPrefix(name, "system.") && name != linux.AccessACL && name != linux.DefaultACL, unix.EOPNOTSUPP))
 	return name
 }
 
@@ -128,9 +129,9 @@ func (d *decoder) setAttribute(at operand, i int, args xattrArguments) request {
 	d.fail(err)
 	r := touch(at, func(path string) error { return unix.Setxattr(path, name, value, int(args.flags)) })
 	switch mode, sets := aclMode(value); {
-	case sets && name == accessACL:
+	case sets && name == linux.AccessACL:
 		r.Op, r.Mode = policy.OpChmod, mode
-	case sets && name == defaultACL && mode&unix.S_IRUSR == 0:
+	case sets && name == linux.DefaultACL && mode&unix.S_IRUSR == 0:
 		d.fail(unix.EOPNOTSUPP) // handlers tell from the umask that a new file will be readable
 	}
 	return r

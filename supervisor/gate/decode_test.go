@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ack-run/policy"
+	"ack-run/sandbox/linux"
 )
 
 // memory is a caller's address space: pages for arguments, and then one that cannot be read.
@@ -94,7 +95,7 @@ func TestDecoderDescribesCalls(t *testing.T) {
 			unix.SYS_UTIMENSAT, []uint64{3, empty, 0, unix.AT_EMPTY_PATH}, summary{op: policy.OpTouch, at: operand{dir: 3, follow: true, byDescriptor: true}},
 		},
 		"an access ACL is a chmod": {
-			unix.SYS_FSETXATTR, []uint64{3, m.text(accessACL), m.put(acl(aclOwner, 7, aclGroup, 5, aclOther, 1)), 28},
+			unix.SYS_FSETXATTR, []uint64{3, m.text(linux.AccessACL), m.put(acl(aclOwner, 7, aclGroup, 5, aclOther, 1)), 28},
 			summary{op: policy.OpChmod, mode: 0o751, at: operand{dir: 3, byDescriptor: true}},
 		},
 	} {
@@ -128,7 +129,7 @@ func TestDecoderAnswersWhatNeedsNoLookup(t *testing.T) {
 		"the working directory for fchmod":        {unix.SYS_FCHMOD, []uint64{1<<32 + unix.AT_FDCWD}, unix.EBADF},
 		"a huge attribute":                        {unix.SYS_SETXATTR, []uint64{name, m.text("user.k"), name, 1 << 32}, unix.E2BIG},
 		"an NFS ACL":                              {unix.SYS_SETXATTR, []uint64{name, m.text("system.nfs4_acl"), name, 1}, unix.EOPNOTSUPP},
-		"a default ACL that hides new files":      {unix.SYS_SETXATTR, []uint64{name, m.text(defaultACL), m.put(acl(aclOwner, 2)), 12}, unix.EOPNOTSUPP},
+		"a default ACL that hides new files":      {unix.SYS_SETXATTR, []uint64{name, m.text(linux.DefaultACL), m.put(acl(aclOwner, 2)), 12}, unix.EOPNOTSUPP},
 		"a call that is not gated":                {unix.SYS_READ, nil, unix.ENOSYS},
 	} {
 		if _, err := decode(test.number, test.args...); !errors.Is(err, test.want) {

@@ -134,7 +134,6 @@ func write(path string, c *content) error {
 
 // copyAccess gives a new file the group and ACL of the one that it is to replace, as far as the user may. Its mode stays.
 func copyAccess(dir int, from, to string) {
-	const aclName = "system.posix_acl_access"
 	old, err := openAt(dir, from, unix.O_RDONLY)
 	if err != nil {
 		return // it is missing, or a symlink
@@ -150,13 +149,8 @@ func copyAccess(dir int, from, to string) {
 		return
 	}
 	_ = file.Chown(-1, int(was.Gid))
-	acl := make([]byte, 4<<10)
-	if size, err := unix.Fgetxattr(int(old.Fd()), aclName, acl); err == nil {
-		_ = unix.Fsetxattr(int(file.Fd()), aclName, acl[:size], 0)
-		_ = unix.Fchmod(int(file.Fd()), is.Mode)
-	} else if errors.Is(err, unix.ENODATA) {
-		_ = unix.Fremovexattr(int(file.Fd()), aclName) // the folder's default
-	}
+	linux.CopyACL(int(old.Fd()), int(file.Fd()))
+	_ = unix.Fchmod(int(file.Fd()), is.Mode)
 }
 
 // unlock makes a read-only folder writable, if it can, and returns a function that restores its mode.

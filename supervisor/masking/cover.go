@@ -158,7 +158,7 @@ func (m *Masker) uncoverOne() bool {
 	return false
 }
 
-// show writes the masked text to the copy, and gives it the real file's mode and times.
+// show writes the masked text to the copy, and gives it the real file's permissions and times.
 func (m *Masker) show(c *cover) error {
 	if current, err := readAll(c.copy); err != nil || current != c.view {
 		writable, err := m.openCopy(c, unix.O_WRONLY)
@@ -179,6 +179,7 @@ func (c *cover) mirrorAttributes() error {
 		return err
 	}
 	c.mirroredMode = stat.Mode & 0o777
+	linux.CopyACL(c.real, int(c.copy.Fd())) // or sed -i would give the group what the ACL's mask allows
 	return errors.Join(c.copy.Chmod(os.FileMode(c.mirroredMode)), unix.UtimesNano(linux.FdPath(int(c.copy.Fd())), []unix.Timespec{stat.Atim, stat.Mtim}))
 }
 

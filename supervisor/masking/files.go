@@ -32,6 +32,17 @@ func (m *Masker) hold(file string) (fd int, stat unix.Stat_t, err error) {
 	return fd, stat, nil
 }
 
+// resolve returns a path without its symlinks, or "" if it leads nowhere.
+func (m *Masker) resolve(file string) string {
+	fd, err := linux.OpenInFollowing(m.Twin, file, unix.O_PATH)
+	if err != nil {
+		return ""
+	}
+	defer unix.Close(fd)
+	resolved, _ := os.Readlink(linux.FdPath(fd))
+	return resolved
+}
+
 func isRegular(stat *unix.Stat_t) bool { return stat.Mode&unix.S_IFMT == unix.S_IFREG }
 
 // readHeld returns a file's content, cut off just past the size that can be masked.

@@ -1,7 +1,6 @@
 package masking
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -76,8 +75,9 @@ func (r *rig) host(name string) string {
 // view returns what the run would read.
 func (r *rig) view(name string) string {
 	entry := r.entry(name)
-	if err := r.Admit(1, entry.Path, linux.InodeOf(&entry.Stat), false); !errors.Is(err, ErrCovered) {
-		r.check(err)
+	if admission, refusal := r.Admit(1, entry.Path, linux.InodeOf(&entry.Stat), false); refusal != nil {
+		r.check(refusal)
+	} else if admission == Plain {
 		return r.host(name)
 	}
 	data, err := os.ReadFile(r.copies + "/" + r.mounted[entry.Path])
@@ -101,13 +101,13 @@ func TestOnlyWhatIsNotCommittedIsMasked(t *testing.T) {
 func TestAnOpenOfAnotherInodeIsNeverAdmitted(t *testing.T) {
 	r := newRig(t)
 	r.put(".env", "PORT=1\n")
-	var err error
+	var admission Admission
 	for range maxRestarts + 1 {
-		if err = r.Admit(1, r.entry(".env").Path, linux.Inode{Number: 1}, false); err == nil {
+		if admission, _ = r.Admit(1, r.entry(".env").Path, linux.Inode{Number: 1}, false); admission != Covered && admission != Refused {
 			t.Fatal("it was admitted")
 		}
 	}
-	if errors.Is(err, ErrCovered) {
+	if admission != Refused {
 		t.Error("it is restarted without end")
 	}
 }

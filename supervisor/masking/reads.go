@@ -1,9 +1,7 @@
 package masking
 
 import (
-	"crypto/sha256"
 	"errors"
-	"fmt"
 	"os"
 	"path"
 	"strings"
@@ -38,27 +36,35 @@ type attempts struct {
 // maxRestarts leaves room for a file that is replaced again and again, as git's config is by parallel commands.
 const maxRestarts = 32
 
-var (
-	// ErrCovered tells the read guard to refuse an open and have the thread repeat it.
-	ErrCovered = errors.New("a masked copy now lies over the file")
-	// ErrCoveredClean is ErrCovered for a file without secrets. An open that cannot be repeated may go ahead.
-	ErrCoveredClean = fmt.Errorf("%w, which hides nothing yet", ErrCovered)
+// Admission is the answer to an open.
+type Admission int
+
+// The admissions.
+const (
+	Refused      Admission = iota
+	Plain                  // the file needs no cover until it is written or renamed
+	Copy                   // it is a masked copy, which is now up to date
+	Covered                // a copy now lies over the file, so the thread must repeat its open
+	CoveredClean           // likewise, but the file hides nothing yet, so an open that cannot be repeated may go ahead
 )
 
-// Admit decides on a thread's open of a real file. For one that is deleted, which a run can reach through
-// a descriptor, file is its last path. It returns nil if the file needs no cover, and otherwise ErrCovered or a *policy.Refusal.
-func (m *Masker) Admit(tid int, file string, opened linux.Inode, deleted bool) error {
+// Admit decides on a thread's open of a file. For one that is deleted, which a run can reach through
+// a descriptor, file is its last path.
+func (m *Masker) Admit(tid int, file string, opened linux.Inode, deleted bool) (Admission, *policy.Refusal) {
 	switch watched := m.Watches(file); {
 	case !watched && deleted && m.folderMoved.Load():
-		return m.masks.RefuseUnmaskable(policy.OpRead, file, errors.New("it is deleted, and may have had a masked name"))
+		return Refused, m.masks.RefuseUnmaskable(policy.OpRead, file, errors.New("it is deleted, and may have had a masked name"))
 	case !watched:
-		return nil
+		return Plain, nil
 	case m.masks.Layer(file) == policy.NotMasked:
-		return m.masks.RefuseUnmaskable(policy.OpRead, file, errors.New("it is a temporary file of ack-run's"))
+		return Refused, m.masks.RefuseUnmaskable(policy.OpRead, file, errors.New("it is a temporary file of ack-run's"))
 	}
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	inode, c, err := m.lookForReader(file)
+	if c != nil && c.copyInode == opened {
+		return Copy, nil
+	}
 	tries, _ := m.restarted.Get(restart{tid, opened})
 	if time.Since(tries.last) > time.Second {
 		tries.count = 0 // this is another open, of a file that may only have got the same inode number
@@ -69,18 +75,17 @@ func (m *Masker) Admit(tid int, file string, opened linux.Inode, deleted bool) e
 	clean := err == nil && inode == opened && (c == nil || len(c.secrets) == 0)
 	switch {
 	case clean && (c == nil || tries.count >= maxRestarts):
-		return nil
+		return Plain, nil
 	case tries.count >= maxRestarts:
 		// It comes by way of a descriptor, which leads to the real file whatever is mounted.
 		err = errors.New("it was not opened by its name")
 	case err == nil || errors.Is(err, unix.ENOENT):
-		m.restarted.Add(restart{tid, opened}, attempts{tries.count + 1, time.Now()})
-		if clean {
-			return ErrCoveredClean
+		if m.restarted.Add(restart{tid, opened}, attempts{tries.count + 1, time.Now()}); clean {
+			return CoveredClean, nil
 		}
-		return ErrCovered
+		return Covered, nil
 	}
-	return m.masks.RefuseUnmaskable(policy.OpRead, file, err)
+	return Refused, m.masks.RefuseUnmaskable(policy.OpRead, file, err)
 }
 
 // lookForReader also covers a file that hides nothing yet, since whoever opened it now would read what the user adds in place.
@@ -89,19 +94,19 @@ func (m *Masker) lookForReader(file string) (linux.Inode, *cover, error) {
 	return inode, c, err
 }
 
-// mayGetSecrets leaves out git's config, which git never writes in place, and a tracked file whose content git has. Under a
-// cover that would no longer match git's index, and `git apply --index` or `git diff-index` would take it for changed.
+// mayGetSecrets leaves out git's config, which git never writes in place, and a file that git tracks. Under a cover
+// that would no longer match git's index, and `git apply --index` or `git diff-index` would take it for changed.
 func (m *Masker) mayGetSecrets(c *cover) bool {
 	if m.masks.IsGitConfig(c.path) {
 		return false
 	} else if c.content == "" && c.seen == (stamp{}) { // it may be halfway through a cp or an editor's save
 		return true
 	}
-	k, sum := m.knowledgeOf(c.path), sha256.Sum256([]byte(c.path+"\x00"+c.content))
-	if k.inGit != sum && m.History.AtHead(c.path) != nil && m.History.HasBlob(c.path, []byte(c.content)) {
-		k.inGit = sum
+	k := m.knowledgeOf(c.path)
+	if k.trackedAs != c.path && m.History.AtHead(c.path) != nil {
+		k.trackedAs = c.path
 	}
-	return k.inGit != sum
+	return k.trackedAs != c.path
 }
 
 // BeforeListing covers the files of a folder that is being opened. Programs that copy a tree compare
@@ -128,7 +133,7 @@ func (m *Masker) BeforeListing(folder string) {
 
 // coverAhead leaves it to the open to report an error.
 func (m *Masker) coverAhead(file string) {
-	if !m.isDenied(file) {
+	if file = m.resolve(file); m.masks.Layer(file) != policy.NotMasked && !m.isDenied(file) {
 		_, _, _ = m.lookForReader(file)
 	}
 }

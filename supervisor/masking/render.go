@@ -1,7 +1,6 @@
 package masking
 
 import (
-	"crypto/sha256"
 	"maps"
 	"path"
 	"strconv"
@@ -23,8 +22,8 @@ type knowledge struct {
 	public  mask.Known // from its template and its committed version; nil until they are needed
 	written mask.Known // from what the run last saved there
 
-	hadSecrets bool              // at some time in this run
-	inGit      [sha256.Size]byte // of the path and content with which git last had it
+	hadSecrets bool   // at some time in this run
+	trackedAs  string // the path under which it was found at HEAD
 }
 
 // maxKnown bounds the files whose knowledge is kept. For one that is forgotten, more is masked.

@@ -13,7 +13,6 @@ import (
 )
 
 const (
-	accessACL     = "system.posix_acl_access"
 	maxAttributes = maxBody / 4 // bytes, for all of one file's
 )
 
@@ -115,14 +114,14 @@ func (p place) setAttributes(wanted attributes, perm uint32) (safePerm uint32, m
 	groupIsRight := want.gid == have.gid || unix.Fchownat(p.dir, p.name, -1, want.gid, unix.AT_SYMLINK_NOFOLLOW) == nil
 	if !groupIsRight {
 		missing = append(missing, fmt.Sprint("its group, gid ", want.gid))
-		if _, hasACL := want.xattrs[accessACL]; hasACL { // its entry for the group would apply to the wrong one
-			delete(want.xattrs, accessACL)
+		if _, hasACL := want.xattrs[linux.AccessACL]; hasACL { // its entry for the group would apply to the wrong one
+			delete(want.xattrs, linux.AccessACL)
 			perm, missing = perm&^(unix.S_IRWXG|unix.S_IRWXO), append(missing, "its ACL")
 		}
 		perm = withoutGroup(perm)
 	}
 	for _, name := range p.setXattrs(want.xattrs, have.xattrs) {
-		if name == accessACL { // without the ACL, the group bits would mean the group and not the mask
+		if name == linux.AccessACL { // without the ACL, the group bits would mean the group and not the mask
 			perm &^= unix.S_IRWXG | unix.S_IRWXO
 		}
 		missing = append(missing, fmt.Sprintf("its attribute %q", name))

@@ -9,10 +9,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ack-run/policy"
+	"ack-run/sandbox/linux"
 	"ack-run/supervisor/gate"
 )
-
-const defaultACL = "system.posix_acl_default"
 
 // aclFor encodes an ACL that lets the owner and one other user do everything, and nobody else anything.
 func aclFor(uid uint32) []byte {
@@ -41,7 +40,7 @@ func newRigWithAttributes(t *testing.T) *rig {
 	r.user("d/acl", "first", "d/tagged", "first", "d/plain", "first")
 	r.must(errors.Join(
 		os.Link(r.path("d/acl"), r.path("other")), os.Link(r.path("d/plain"), r.path("other2")),
-		unix.Setxattr(r.path("d/acl"), accessACL, aclFor(1234), 0), unix.Setxattr(r.path("d"), defaultACL, aclFor(4321), 0),
+		unix.Setxattr(r.path("d/acl"), linux.AccessACL, aclFor(1234), 0), unix.Setxattr(r.path("d"), linux.DefaultACL, aclFor(4321), 0),
 		unix.Setxattr(r.path("d/tagged"), "user.tag", []byte("a\x00b"), 0), unix.Setxattr(r.path("d"), "user.empty", nil, 0),
 		os.Chmod(r.path("d/tagged"), 0o444),
 	))
@@ -69,7 +68,7 @@ func TestChangesToAttributesAreUndoneAndRedone(t *testing.T) {
 	before := r.tree()
 	r.write("d/plain", "run")
 	r.must(errors.Join(
-		r.setAttribute("d/plain", "user.new", []byte("run")), r.setAttribute("d/acl", accessACL, aclFor(99)), r.setAttribute("d", defaultACL, nil),
+		r.setAttribute("d/plain", "user.new", []byte("run")), r.setAttribute("d/acl", linux.AccessACL, aclFor(99)), r.setAttribute("d", linux.DefaultACL, nil),
 	))
 	r.end()
 	after := r.tree()
