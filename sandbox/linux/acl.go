@@ -1,7 +1,7 @@
 package linux
 
 import (
-	"errors"
+	"bytes"
 
 	"golang.org/x/sys/unix"
 )
@@ -12,12 +12,22 @@ const (
 	DefaultACL = "system.posix_acl_default"
 )
 
-// CopyACL gives a file the ACL of another, or none if that has none, as far as the caller may. An ACL also sets the mode.
+// CopyACL gives a file the ACL of another, or none if that has none, as far as the caller may. A new ACL also sets the mode.
 func CopyACL(from, to int) {
-	acl := make([]byte, 4<<10)
-	if size, err := unix.Getxattr(FdPath(from), AccessACL, acl); err == nil {
-		_ = unix.Fsetxattr(to, AccessACL, acl[:size], 0)
-	} else if errors.Is(err, unix.ENODATA) {
+	switch acl := readACL(from); {
+	case bytes.Equal(acl, readACL(to)):
+	case len(acl) == 0:
 		_ = unix.Fremovexattr(to, AccessACL)
+	default:
+		_ = unix.Fsetxattr(to, AccessACL, acl, 0)
 	}
+}
+
+func readACL(fd int) []byte {
+	acl := make([]byte, 4<<10)
+	size, err := unix.Getxattr(FdPath(fd), AccessACL, acl)
+	if err != nil {
+		return nil
+	}
+	return acl[:size]
 }

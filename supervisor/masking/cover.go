@@ -173,14 +173,22 @@ func (m *Masker) show(c *cover) error {
 	return c.mirrorAttributes()
 }
 
+// mirrorAttributes sets only what differs, since git and tar take a new ctime for a change.
 func (c *cover) mirrorAttributes() error {
-	var stat unix.Stat_t
-	if err := unix.Fstat(c.real, &stat); err != nil {
+	var stat, shown unix.Stat_t
+	fd := int(c.copy.Fd())
+	linux.CopyACL(c.real, fd) // or sed -i would give the group what the ACL's mask allows
+	err := errors.Join(unix.Fstat(c.real, &stat), unix.Fstat(fd, &shown))
+	if err != nil {
 		return err
 	}
-	c.mirroredMode = stat.Mode & 0o777
-	linux.CopyACL(c.real, int(c.copy.Fd())) // or sed -i would give the group what the ACL's mask allows
-	return errors.Join(c.copy.Chmod(os.FileMode(c.mirroredMode)), unix.UtimesNano(linux.FdPath(int(c.copy.Fd())), []unix.Timespec{stat.Atim, stat.Mtim}))
+	if c.mirroredMode = stat.Mode & 0o777; shown.Mode&0o777 != c.mirroredMode {
+		err = unix.Fchmod(fd, c.mirroredMode)
+	}
+	if shown.Mtim != stat.Mtim {
+		err = errors.Join(err, unix.UtimesNano(linux.FdPath(fd), []unix.Timespec{stat.Atim, stat.Mtim}))
+	}
+	return err
 }
 
 // openCopy opens the copy whatever its mode. It does so under a second name, which it then removes: the

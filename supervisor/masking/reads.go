@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -94,19 +95,27 @@ func (m *Masker) lookForReader(file string) (linux.Inode, *cover, error) {
 	return inode, c, err
 }
 
-// mayGetSecrets leaves out git's config, which git never writes in place, and a file that git tracks. Under a cover
-// that would no longer match git's index, and `git apply --index` or `git diff-index` would take it for changed.
+// mayGetSecrets leaves out git's config, which git never writes in place, and the files that a cover would spoil. One with hard
+// links would lose them to tools that copy or save it. One that git tracks would no longer match the index, and `git merge --abort`
+// or `git apply --index` would take it for changed.
 func (m *Masker) mayGetSecrets(c *cover) bool {
-	if m.masks.IsGitConfig(c.path) {
+	var stat unix.Stat_t
+	switch {
+	case m.masks.IsGitConfig(c.path), unix.Fstat(c.real, &stat) == nil && stat.Nlink > 1:
 		return false
-	} else if c.content == "" && c.seen == (stamp{}) { // it may be halfway through a cp or an editor's save
+	case c.content == "" && c.seen == (stamp{}): // it may be halfway through a cp or an editor's save
 		return true
 	}
 	k := m.knowledgeOf(c.path)
-	if k.trackedAs != c.path && m.History.AtHead(c.path) != nil {
+	if k.trackedAs != c.path && (m.History.AtHead(c.path) != nil || m.seemsStaged(c)) {
 		k.trackedAs = c.path
 	}
 	return k.trackedAs != c.path
+}
+
+// seemsStaged goes by whether git has the content, which spares parsing an index that the run can write.
+func (m *Masker) seemsStaged(c *cover) bool {
+	return c.content != "" && m.History.HasBlob(c.path, []byte(c.content)) && !slices.Contains(m.templatesOf(c.path), c.content)
 }
 
 // BeforeListing covers the files of a folder that is being opened. Programs that copy a tree compare

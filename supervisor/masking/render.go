@@ -23,7 +23,7 @@ type knowledge struct {
 	written mask.Known // from what the run last saved there
 
 	hadSecrets bool   // at some time in this run
-	trackedAs  string // the path under which it was found at HEAD
+	trackedAs  string // the path under which git was found to track it
 }
 
 // maxKnown bounds the files whose knowledge is kept. For one that is forgotten, more is masked.
@@ -147,7 +147,9 @@ func (m *Masker) knownValues(file mask.File) mask.Known {
 			k.public.Add(file.Format, string(m.History.AtHead(file.Path)))
 		}
 		if file.Format == mask.Env {
-			m.addTemplates(k.public, file.Path)
+			for _, text := range m.templatesOf(file.Path) {
+				k.public.AddTemplate(text)
+			}
 		}
 	}
 	known := maps.Clone(k.public)
@@ -155,16 +157,17 @@ func (m *Masker) knownValues(file mask.File) mask.Known {
 	return known
 }
 
-func (m *Masker) addTemplates(known mask.Known, file string) {
+func (m *Masker) templatesOf(file string) (texts []string) {
 	for _, name := range mask.Templates(path.Base(file)) {
 		template := path.Join(path.Dir(file), name)
 		if m.masks.Layer(template) != policy.NotMasked || m.isDenied(template) {
 			continue
 		}
 		if text, err := m.read(template); err == nil {
-			known.AddTemplate(text)
+			texts = append(texts, text)
 		}
 	}
+	return texts
 }
 
 // unmask turns the text that a run wants in a file into the version to save. current is what the file holds now.
