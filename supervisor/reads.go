@@ -76,7 +76,7 @@ func (r *run) admitRead(open readguard.Open) readguard.Decision {
 		return readguard.Deny
 	case admission == masking.Covered, admission == masking.CoveredClean:
 		r.gateStart.Wait()
-		if r.gate.Untrace(open.Tid); admission == masking.Covered || !isTraced(open.Tid) {
+		if r.gate.Untrace(open.Tid); admission == masking.Covered || !isDebugged(open.Tid) {
 			return readguard.Restart
 		}
 	case admission == masking.Plain && r.allMayRead(open.Path, open.IsDir):
@@ -89,7 +89,11 @@ func (r *run) allMayRead(path string, isDir bool) bool {
 	return r.judge.Access(policy.Access{Op: policy.OpRead, Path: path, IsDir: isDir}) == nil && r.judge.BlocksHarness(path) == nil
 }
 
-func isTraced(tid int) bool { return linux.ReadStatus(tid).Int("TracerPid") != 0 }
+// isDebugged leaves out the gate's own tracing of an openat2, which it repeats by itself.
+func isDebugged(tid int) bool {
+	tracer := linux.ReadStatus(tid).Int("TracerPid")
+	return tracer != 0 && linux.ReadStatus(tracer).Int("Tgid") != os.Getpid()
+}
 
 // isGit goes by the name of a thread's executable, which a run can choose.
 func isGit(tid int) bool {

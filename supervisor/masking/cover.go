@@ -12,11 +12,15 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"ack-run/policy"
 	"ack-run/sandbox/linux"
 )
 
 // maxCovers bounds the files that are covered at one time. Each costs a mount and two descriptors.
 const maxCovers = 2000
+
+// copyPrefix starts the name of each masked copy in policy.RunDir.
+const copyPrefix = "masked-"
 
 // cover is a masked copy that is mounted over a real file. The kernel moves the mount along when the
 // file is renamed, and removes it when the file is deleted or replaced.
@@ -126,7 +130,7 @@ func (m *Masker) mount(c *cover) error {
 		return fmt.Errorf("%d files are masked already", maxCovers)
 	}
 	m.copies++
-	c.name = "masked-" + strconv.Itoa(m.copies)
+	c.name = copyPrefix + strconv.Itoa(m.copies)
 	fd, err := unix.Openat(m.Copies, c.name, unix.O_RDONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
 	if err != nil {
 		return err
@@ -147,15 +151,32 @@ func (m *Masker) mount(c *cover) error {
 	return nil
 }
 
-// uncoverOne takes the cover off some file that has no secrets and no writer. Its next open covers it again.
+// uncoverOne takes the cover off some file that has no secrets. Its next open covers it again.
 func (m *Masker) uncoverOne() bool {
 	for _, c := range m.covers {
-		if len(c.secrets) == 0 && c.target == nil && !c.hasMoved() && m.Mount(c.path, "") == nil {
-			m.drop(c)
+		if len(c.secrets) == 0 && m.uncover(c) {
 			return true
 		}
 	}
 	return false
+}
+
+// uncoverUnmasked makes ordinary files of those that have left the mask's reach.
+func (m *Masker) uncoverUnmasked() {
+	for _, c := range m.covers {
+		if m.masks.Layer(c.path) == policy.NotMasked {
+			m.uncover(c)
+		}
+	}
+}
+
+// uncover leaves a cover that the run is writing.
+func (m *Masker) uncover(c *cover) bool {
+	if c.target != nil || c.hasMoved() || m.Mount(c.path, "") != nil {
+		return false
+	}
+	m.drop(c)
+	return true
 }
 
 // show writes the masked text to the copy, and gives it the real file's permissions and times.

@@ -124,6 +124,7 @@ func (m *Masker) poll() {
 	}
 	if time.Since(m.followed) >= idlePause { // not after each write, which would cost as much as there are covers
 		m.followRenames()
+		m.uncoverUnmasked()
 		m.refreshAll()
 		m.followed = time.Now()
 	}

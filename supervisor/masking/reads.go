@@ -1,6 +1,7 @@
 package masking
 
 import (
+	"crypto/sha256"
 	"errors"
 	"os"
 	"path"
@@ -19,8 +20,11 @@ const draftPrefix = ".ack-run-"
 
 // Watches reports whether Admit must be asked about each open of a file.
 func (m *Masker) Watches(file string) bool {
-	return m.masks.Layer(file) != policy.NotMasked || strings.HasPrefix(path.Base(file), draftPrefix) && m.masks.MayMaskUnder(path.Dir(file))
+	return m.masks.Layer(file) != policy.NotMasked || isCopy(file) || strings.HasPrefix(path.Base(file), draftPrefix) && m.masks.MayMaskUnder(path.Dir(file))
 }
+
+// isCopy knows a copy under its own name, where an ignore mark would also apply to its opens as a cover.
+func isCopy(file string) bool { return strings.HasPrefix(file, policy.RunDir+"/"+copyPrefix) }
 
 // restart is one thread's open of one real file.
 type restart struct {
@@ -44,7 +48,7 @@ type Admission int
 const (
 	Refused      Admission = iota
 	Plain                  // the file needs no cover until it is written or renamed
-	Copy                   // it is a masked copy, which is now up to date
+	Copy                   // it is a masked copy, whose next open must be asked about too
 	Covered                // a copy now lies over the file, so the thread must repeat its open
 	CoveredClean           // likewise, but the file hides nothing yet, so an open that cannot be repeated may go ahead
 )
@@ -57,6 +61,8 @@ func (m *Masker) Admit(tid int, file string, opened linux.Inode, deleted bool) (
 		return Refused, m.masks.RefuseUnmaskable(policy.OpRead, file, errors.New("it is deleted, and may have had a masked name"))
 	case !watched:
 		return Plain, nil
+	case isCopy(file):
+		return Copy, nil
 	case m.masks.Layer(file) == policy.NotMasked:
 		return Refused, m.masks.RefuseUnmaskable(policy.OpRead, file, errors.New("it is a temporary file of ack-run's"))
 	}
@@ -106,11 +112,11 @@ func (m *Masker) mayGetSecrets(c *cover) bool {
 	case c.content == "" && c.seen == (stamp{}): // it may be halfway through a cp or an editor's save
 		return true
 	}
-	k := m.knowledgeOf(c.path)
-	if k.trackedAs != c.path && (m.History.AtHead(c.path) != nil || m.seemsStaged(c)) {
-		k.trackedAs = c.path
+	k, sum := m.knowledgeOf(c.path), sha256.Sum256([]byte(c.path+"\x00"+c.content))
+	if k.tracked != sum && (m.History.AtHead(c.path) != nil || m.seemsStaged(c)) {
+		k.tracked = sum
 	}
-	return k.trackedAs != c.path
+	return k.tracked != sum
 }
 
 // seemsStaged goes by whether git has the content, which spares parsing an index that the run can write.

@@ -38,6 +38,7 @@ func (m *Masker) move(c *gate.Change) error {
 		return err
 	}
 	m.followRenames()
+	m.uncoverUnmasked()
 	moved := map[string]*knowledge{}
 	for file, k := range m.known {
 		switch {

@@ -1,6 +1,7 @@
 package masking
 
 import (
+	"crypto/sha256"
 	"maps"
 	"path"
 	"strconv"
@@ -22,8 +23,8 @@ type knowledge struct {
 	public  mask.Known // from its template and its committed version; nil until they are needed
 	written mask.Known // from what the run last saved there
 
-	hadSecrets bool   // at some time in this run
-	trackedAs  string // the path under which git was found to track it
+	hadSecrets bool              // at some time in this run
+	tracked    [sha256.Size]byte // of the path and content with which git was last found to track it
 }
 
 // maxKnown bounds the files whose knowledge is kept. For one that is forgotten, more is masked.
