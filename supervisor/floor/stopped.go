@@ -85,10 +85,11 @@ func isKilled(tid int) bool {
 // bornSince reports whether a file was created after a time. It uses the ctime where the file system keeps no
 // birth time.
 func bornSince(entry *gate.Entry, since unix.Timespec) bool {
-	born := entry.Stat.Ctim.Nano()
 	var stat unix.Statx_t
-	if unix.Statx(entry.Dir, entry.Name, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_BTIME, &stat) == nil && stat.Mask&unix.STATX_BTIME != 0 {
-		born = time.Unix(stat.Btime.Sec, int64(stat.Btime.Nsec)).UnixNano()
+	err := unix.Statx(entry.Dir, entry.Name, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_BTIME, &stat)
+	born, known := linux.BirthOf(&stat)
+	if err != nil || !known {
+		born = entry.Stat.Ctim.Nano()
 	}
 	return born >= since.Nano()
 }

@@ -77,15 +77,15 @@ func (s store) remove(path string) error {
 	return nil
 }
 
-// move gives some of all the items new paths. One may take the path of another.
-func (s store) move(all []*Item, newPaths map[*Item]string) (err error) {
+// move gives items new paths. One may take the path of another. The old records of the kept paths stay too.
+func (s store) move(newPaths map[*Item]string, kept ...string) (err error) {
 	vacated := map[string]bool{}
 	for item, path := range newPaths {
 		vacated[item.Path], item.Path = true, path
-		err = errors.Join(err, s.save(item))
+		err, kept = errors.Join(err, s.save(item)), append(kept, path)
 	}
-	for _, item := range all {
-		delete(vacated, item.Path)
+	for _, path := range kept {
+		delete(vacated, path)
 	}
 	for path := range vacated {
 		err = errors.Join(err, s.remove(path))

@@ -52,10 +52,8 @@ func (tr *Tracker) dropParent(t *tracked) {
 
 // followMoves gives each held file the path that it has now.
 func (tr *Tracker) followMoves() error {
-	var all []*Item
 	moved, newPaths := map[string]*tracked{}, map[*Item]string{}
 	for t, parent := range tr.parents {
-		all = append(all, &t.Item)
 		if dir, found := currentPath(parent.File); found && dir != filepath.Dir(t.Path) && tr.tracked[t.Path] == t {
 			delete(tr.tracked, t.Path)
 			path := filepath.Join(dir, filepath.Base(t.Path))
@@ -63,7 +61,7 @@ func (tr *Tracker) followMoves() error {
 		}
 	}
 	maps.Copy(tr.tracked, moved) // afterwards, since one may have taken the path of another
-	return tr.store.move(all, newPaths)
+	return tr.store.move(newPaths)
 }
 
 // trackAfterMoves is track for a path that the run names. A held file that the user has moved there must not pass for theirs.

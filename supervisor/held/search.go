@@ -35,10 +35,8 @@ func identifyOpen(fd int) (id folderID, device uint64) {
 	if err != nil || stat.Mode&unix.S_IFMT != unix.S_IFDIR {
 		return folderID{}, 0
 	}
-	if id.Inode = stat.Ino; stat.Mask&unix.STATX_BTIME != 0 {
-		id.Born = time.Unix(stat.Btime.Sec, int64(stat.Btime.Nsec)).UnixNano()
-	}
-	return id, unix.Mkdev(stat.Dev_major, stat.Dev_minor)
+	born, _ := linux.BirthOf(&stat)
+	return folderID{stat.Ino, born}, unix.Mkdev(stat.Dev_major, stat.Dev_minor)
 }
 
 // findMoved records the present path of each file that a killed run left in place, and returns the last known paths
@@ -58,6 +56,7 @@ func (s store) findMoved(workspace string) (missing []string, err error) {
 		starts = append(starts, workspace)
 	}
 	searchFolders(starts, folders, time.Now().Add(searchTime))
+	var copied []string
 	newPaths := map[*Item]string{}
 	for _, item := range moved {
 		current, _ := read(item.Path)
@@ -66,12 +65,12 @@ func (s store) findMoved(workspace string) (missing []string, err error) {
 		case dir == "" && !isCopy:
 			missing = append(missing, item.Path)
 		case dir != "" && exists(filepath.Join(dir, name)):
-			if newPaths[item] = filepath.Join(dir, name); isCopy { // which keeps the old record
-				items = append(items, &Item{Path: item.Path})
+			if newPaths[item] = filepath.Join(dir, name); isCopy {
+				copied = append(copied, item.Path)
 			}
 		}
 	}
-	return missing, s.move(items, newPaths)
+	return missing, s.move(newPaths, copied...)
 }
 
 func nearestFolder(dir string) string {

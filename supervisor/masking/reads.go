@@ -68,7 +68,7 @@ func (m *Masker) Admit(tid int, file string, opened linux.Inode, deleted bool) (
 	}
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	inode, c, err := m.lookForReader(file)
+	_, inode, c, err := m.look(file, m.mayGetSecrets)
 	if c != nil && c.copyInode == opened {
 		return Copy, nil
 	}
@@ -95,13 +95,8 @@ func (m *Masker) Admit(tid int, file string, opened linux.Inode, deleted bool) (
 	return Refused, m.masks.RefuseUnmaskable(policy.OpRead, file, err)
 }
 
-// lookForReader also covers a file that hides nothing yet, since whoever opened it now would read what the user adds in place.
-func (m *Masker) lookForReader(file string) (linux.Inode, *cover, error) {
-	_, inode, c, err := m.look(file, m.mayGetSecrets)
-	return inode, c, err
-}
-
-// mayGetSecrets leaves out git's config, which git never writes in place, and the files that a cover would spoil. One with hard
+// mayGetSecrets has a file covered that hides nothing yet, since whoever opened it now would read what the user adds in place.
+// It leaves out git's config, which git never writes in place, and the files that a cover would spoil. One with hard
 // links would lose them to tools that copy or save it. One that git tracks would no longer match the index, and `git merge --abort`
 // or `git apply --index` would take it for changed.
 func (m *Masker) mayGetSecrets(c *cover) bool {
@@ -149,7 +144,7 @@ func (m *Masker) BeforeListing(folder string) {
 // coverAhead leaves it to the open to report an error.
 func (m *Masker) coverAhead(file string) {
 	if file = m.resolve(file); m.masks.Layer(file) != policy.NotMasked && !m.isDenied(file) {
-		_, _, _ = m.lookForReader(file)
+		_, _, _, _ = m.look(file, m.mayGetSecrets)
 	}
 }
 

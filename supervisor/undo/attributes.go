@@ -12,9 +12,7 @@ import (
 	"ack-run/sandbox/linux"
 )
 
-const (
-	maxAttributes = maxBody / 4 // bytes, for all of one file's
-)
+const maxAttributes = maxBody / 4 // bytes, for all of one file's
 
 // attributes are a file's owner, group, ACLs and other extended attributes. They are kept encoded, so
 // that they compare with ==. The empty value means that they were not read.

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ack-run/policy"
+	"ack-run/sandbox/linux"
 )
 
 // Edit is one change to the file or symlink at a path. A rename is two: one that removes, and then one with From.
@@ -207,6 +208,9 @@ func (b *timelineBuilder) addUnrecorded(folder *object, when stamp) {
 // isNewer reports whether a file was created after a time. A file from a backup has an old modification time.
 func isNewer(path string, found state, when stamp) bool {
 	var stat unix.Statx_t
-	return stamp(found.mtime) > when && unix.Statx(unix.AT_FDCWD, path, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_BTIME, &stat) == nil &&
-		stat.Mask&unix.STATX_BTIME != 0 && stamp(stat.Btime.Sec*1e9+int64(stat.Btime.Nsec)) > when
+	if stamp(found.mtime) <= when || unix.Statx(unix.AT_FDCWD, path, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_BTIME, &stat) != nil {
+		return false
+	}
+	born, known := linux.BirthOf(&stat)
+	return known && stamp(born) > when
 }
