@@ -95,19 +95,20 @@ func versionOf(dir int, path string) string {
 	return fmt.Sprintln(stat.Size, stat.Mtim.Nano())
 }
 
-// overwrite gives a file of the run the content of a host file, or none if that is missing.
+// overwrite gives a file of the run the content of a host file, or none if that is missing. It cuts the file
+// last: a read-only connection that finds the main file empty reports no rows, and deletes the log.
 func overwrite(dir int, name, hostPath string) error {
-	fd, err := linux.OpenAt(dir, name, unix.O_WRONLY|unix.O_CREAT|unix.O_TRUNC|unix.O_NONBLOCK, 0o644)
+	fd, err := linux.OpenAt(dir, name, unix.O_WRONLY|unix.O_CREAT|unix.O_NONBLOCK, 0o644)
 	if err != nil {
 		return err
 	}
-	file := os.NewFile(uintptr(fd), name)
+	file, size := os.NewFile(uintptr(fd), name), int64(0)
 	if fd, err = linux.Open(hostPath, unix.O_RDONLY|unix.O_NONBLOCK); err == nil {
 		host := os.NewFile(uintptr(fd), hostPath)
 		defer host.Close()
-		_, err = io.Copy(file, host)
+		size, err = io.Copy(file, host)
 	} else if errors.Is(err, unix.ENOENT) {
 		err = nil
 	}
-	return errors.Join(err, file.Close())
+	return errors.Join(err, file.Truncate(size), file.Close())
 }
