@@ -98,11 +98,15 @@ func (m *Masker) Admit(tid int, file string, opened linux.Inode, deleted bool) (
 // mayGetSecrets has a file covered that hides nothing yet, since whoever opened it now would read what the user adds in place.
 // It leaves out git's config, which git never writes in place, and the files that a cover would spoil. One with hard
 // links would lose them to tools that copy or save it. One that git tracks would no longer match the index, and `git merge --abort`
-// or `git apply --index` would take it for changed.
+// or `git apply --index` would take it for changed. These are covered too while the user is writing them.
 func (m *Masker) mayGetSecrets(c *cover) bool {
 	var stat unix.Stat_t
 	switch {
-	case m.masks.IsGitConfig(c.path), unix.Fstat(c.real, &stat) == nil && stat.Nlink > 1:
+	case m.masks.IsGitConfig(c.path):
+		return false
+	case m.isBeingWritten(c):
+		return true
+	case unix.Fstat(c.real, &stat) == nil && stat.Nlink > 1:
 		return false
 	case c.content == "" && c.seen == (stamp{}): // it may be halfway through a cp or an editor's save
 		return true
@@ -112,6 +116,20 @@ func (m *Masker) mayGetSecrets(c *cover) bool {
 		k.tracked = sum
 	}
 	return k.tracked != sum
+}
+
+// isBeingWritten also counts a writer that has finished since the file was read.
+func (m *Masker) isBeingWritten(c *cover) bool {
+	fd, err := unix.Open(linux.FdPath(c.real), unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(fd)
+	if linux.SurelyHasWriters(fd) {
+		return true
+	}
+	now, err := m.contentOf(c)
+	return err == nil && now != c.content
 }
 
 // seemsStaged goes by whether git has the content, which spares parsing an index that the run can write.
