@@ -11,6 +11,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -134,12 +135,21 @@ func (f *Files) create(c *gate.Change, next gate.Handler) error {
 		c.Opened, err = unix.Open(linux.FdPath(memory), unix.O_WRONLY|unix.O_CLOEXEC, 0)
 	}
 	d.handed = c.Opened
-	f.drafts = append(f.drafts, d)
-	f.writing.Store(true)
+	if f.drafts = append(f.drafts, d); !f.writing.Swap(true) {
+		go f.poll()
+	}
 	return err
 }
 
-// Settle finishes the drafts that git has closed. It comes before each change and exec, and git always writes its index last.
+// poll is for a draft after which the run does nothing, as `git checkout-index` writes no index.
+func (f *Files) poll() {
+	for f.writing.Load() {
+		time.Sleep(20 * time.Millisecond)
+		f.Settle()
+	}
+}
+
+// Settle finishes the drafts that git has closed. It comes before each change and exec.
 func (f *Files) Settle() {
 	if !f.writing.Load() {
 		return
