@@ -1,6 +1,10 @@
 package linux
 
-import "golang.org/x/sys/unix"
+import (
+	"time"
+
+	"golang.org/x/sys/unix"
+)
 
 // Inode identifies a file for as long as it exists.
 type Inode struct{ Device, Number uint64 }
@@ -20,4 +24,10 @@ func BirthOf(stat *unix.Statx_t) (born int64, known bool) {
 func Describe(fd int) (info unix.Statx_t) {
 	_ = unix.Statx(fd, "", unix.AT_EMPTY_PATH, unix.STATX_TYPE|unix.STATX_INO, &info)
 	return info
+}
+
+// JustChanged reports whether a file changed so recently that a second change could get the same time.
+func JustChanged(stat *unix.Stat_t) bool {
+	const clockTick = 20 * time.Millisecond
+	return time.Since(time.Unix(stat.Ctim.Unix())).Abs() < clockTick
 }

@@ -12,9 +12,12 @@
 package gate
 
 import (
+	"errors"
+
 	"golang.org/x/sys/unix"
 
 	"ack-run/policy"
+	"ack-run/sandbox/linux"
 	"ack-run/sandbox/seccomp"
 )
 
@@ -35,6 +38,17 @@ type Entry struct {
 func (e *Entry) IsDir() bool { return e.Exists && e.Stat.Mode&unix.S_IFMT == unix.S_IFDIR }
 
 func (e *Entry) kind() uint32 { return e.Stat.Mode & unix.S_IFMT }
+
+// mayHaveChanged reports whether the name may have been made, removed or replaced since the Entry was. A new file
+// can get the old one's inode number, and within a tick of the clock its time too.
+func (e *Entry) mayHaveChanged() bool {
+	var now unix.Stat_t
+	exists := e.Name != "" && unix.Fstatat(e.Dir, e.Name, &now, unix.AT_SYMLINK_NOFOLLOW) == nil
+	if !exists || !e.Exists {
+		return exists != e.Exists
+	}
+	return now.Ino != e.Stat.Ino || now.Ctim != e.Stat.Ctim || linux.JustChanged(&now)
+}
 
 // Change is a call that is about to change a file.
 //
@@ -72,6 +86,11 @@ type Change struct {
 // isAbandoned reports whether the caller has stopped waiting for the answer.
 func (c *Change) isAbandoned() bool { return c.listener != 0 && !c.listener.Waiting(c.call) }
 
+// LostRace reports whether err comes from a process outside the run having just removed one of the Change's files.
+func (c *Change) LostRace(err error) bool {
+	return errors.Is(err, unix.ENOENT) && (c.At.mayHaveChanged() || c.To.mayHaveChanged())
+}
+
 func (c *Change) opensTmpfile() bool {
 	return c.Op == policy.OpWrite && c.Flags&unix.O_TMPFILE == unix.O_TMPFILE
 }
@@ -84,7 +103,7 @@ func (c *Change) opensTmpfile() bool {
 // files. No rename overlaps another change, and two changes to one path never overlap.
 type Handler func(*Change) error
 
-// StaleError is how a Handler that has replaced the Change's file has the call started again, even with O_NONBLOCK.
+// StaleError has the call started again, even with O_NONBLOCK. It is for a Change whose file has been replaced or removed meanwhile.
 type StaleError struct{}
 
 func (StaleError) Error() string { return "the file has been replaced" }

@@ -65,17 +65,19 @@ func (r *resolver) pathOfHeld(held int) (name string, err error) {
 		unix.Close(held)
 		return "", err
 	}
-	found, err := linux.OpenIn(r.root, file.shown, unix.O_PATH|unix.O_NOFOLLOW, 0)
-	if err != nil {
-		return "", file
-	}
-	defer unix.Close(found)
 	var stat unix.Stat_t
-	if unix.Fstat(found, &stat) != nil || linux.InodeOf(&stat) != linux.InodeOf(&file.stat) && !file.isCover() {
-		return "", file
+	found, err := linux.OpenIn(r.root, file.shown, unix.O_PATH|unix.O_NOFOLLOW, 0)
+	if err == nil {
+		err = errors.Join(unix.Fstat(found, &stat), unix.Close(found))
 	}
-	unix.Close(held)
-	return file.shown, nil
+	if r.lastFound = linux.InodeOf(&stat); err == nil && (r.lastFound == linux.InodeOf(&file.stat) || file.isCover()) {
+		unix.Close(held)
+		return file.shown, nil
+	}
+	if now, _ := r.thread.readlink(unix.AT_FDCWD, linux.FdPath(held)); now == file.shown+deletedMark && unix.Fstat(held, &file.stat) == nil {
+		file.shown = now // it was deleted just now
+	}
+	return "", file
 }
 
 // isCover reports whether the file is mounted by itself, as the copy of a masked or held file is. It then

@@ -29,6 +29,8 @@ type resolver struct {
 	thread *thread
 	chroot string // the caller's root directory, if it has changed it
 
+	lastFound linux.Inode // what pathOfHeld found at the path that it returned
+
 	// With lockPath, an entry's path is locked from before its stat until release.
 	lockPath bool
 	locked   *sync.Mutex
@@ -57,7 +59,12 @@ func (r *resolver) locate(o operand) (Entry, error) {
 		if err != nil {
 			return Entry{}, err
 		}
-		return r.entryAt(name)
+		entry, err := r.entryAt(name)
+		if err == nil && linux.InodeOf(&entry.Stat) != r.lastFound { // it was deleted before the path was locked
+			r.release(&entry)
+			err = unix.ENOENT
+		}
+		return entry, either(errors.Is(err, unix.ENOENT), StaleError{}, err)
 	}
 	if o.path == "" {
 		return Entry{}, unix.ENOENT

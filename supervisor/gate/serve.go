@@ -92,7 +92,10 @@ func (g *Gate) change(t *thread, r *request) error {
 	case r.opensTmpfile(): // which changes nothing until the file is linked
 		return openTmpfile(&r.Change)
 	}
-	return g.handle(&r.Change)
+	if err = g.handle(&r.Change); r.Op == policy.OpWrite && r.LostRace(err) { // with O_CREAT, it makes the file anew
+		return StaleError{}
+	}
+	return err
 }
 
 func (g *Gate) changePathless(resolver *resolver, r *request, file *pathless) (err error) {

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -54,10 +53,9 @@ type stamp struct {
 	changed unix.Timespec
 }
 
-// stampOf is the zero stamp for a file that changed so recently that a second change could get the same time.
+// stampOf is the zero stamp for a file that has only just changed.
 func stampOf(stat *unix.Stat_t) stamp {
-	const clockTick = 20 * time.Millisecond
-	if time.Since(time.Unix(stat.Ctim.Unix())).Abs() < clockTick {
+	if linux.JustChanged(stat) {
 		return stamp{}
 	}
 	return stamp{stat.Size, stat.Ctim}

@@ -28,8 +28,11 @@ func (m *Masker) Wrap(next gate.Handler) gate.Handler {
 			return next(c)
 		}
 		defer m.mutex.Unlock()
+		existed := c.At.Exists
 		restat(&c.At)
-		restat(&c.To)
+		if restat(&c.To); c.At.Exists != existed {
+			return gate.StaleError{}
+		}
 		return m.change(c)
 	}
 }
@@ -107,7 +110,9 @@ func (m *Masker) isCleanGitConfig(c *gate.Change) bool {
 
 func (m *Masker) startWriting(c *gate.Change) (covered *cover, err error) {
 	if c.Op != policy.OpCreate {
-		if _, _, covered, err = m.look(c.At.Path, always); err != nil {
+		if _, _, covered, err = m.look(c.At.Path, always); c.LostRace(err) {
+			return nil, gate.StaleError{}
+		} else if err != nil {
 			return nil, m.masks.RefuseUnmaskable(c.Op, c.At.Path, err)
 		}
 	}
@@ -116,13 +121,17 @@ func (m *Masker) startWriting(c *gate.Change) (covered *cover, err error) {
 	if c.Op == policy.OpCreate {
 		opening.Flags |= unix.O_EXCL
 	}
-	if err := m.next(&opening); err != nil {
+	if err := m.next(&opening); errors.Is(err, unix.EEXIST) && c.Flags&unix.O_EXCL == 0 {
+		return nil, gate.StaleError{}
+	} else if err != nil {
 		return nil, err
 	}
 	target := os.NewFile(uintptr(opening.Opened), c.At.Path)
 	if c.Op == policy.OpCreate {
 		if _, _, covered, err = m.look(c.At.Path, always); err != nil {
-			target.Close()
+			if target.Close(); errors.Is(err, unix.ENOENT) { // the user has removed it already
+				return nil, gate.StaleError{}
+			}
 			return nil, m.masks.RefuseUnmaskable(c.Op, c.At.Path, err)
 		}
 		covered.unexposed = true

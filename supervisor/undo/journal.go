@@ -218,6 +218,8 @@ func (j *Journal) change(r *record, c *gate.Change, next gate.Handler) error {
 	case failure == nil:
 	case errors.Is(failure, unix.EWOULDBLOCK): // someone has a lease on the file, and the gate will try again
 		err = unix.EWOULDBLOCK
+	case c.LostRace(failure):
+		err = gate.StaleError{}
 	case j.mustRecord(r, failure):
 		err = refusal(c.Op, r, failure)
 	default:
