@@ -99,13 +99,16 @@ func (b *Tree) ensure(path string, dir bool) (int, error) {
 	if owner := b.partAt(path).owner; owner == byNobody || owner == byRoot && !errors.Is(err, unix.ENOENT) {
 		return -1, cmp.Or(err, error(unix.ENOTDIR))
 	}
+	missing := errors.Is(err, unix.ENOENT)
 	err = b.create(path, func(parent int, name string) error {
-		// What an earlier run left in the way: a symlink, or the wrong kind of entry.
+		// What an earlier run left in the way: a symlink, or the wrong kind of entry. One that was missing
+		// can by now be the mount point of a run that starts at the same time.
 		if dir {
 			_ = unix.Unlinkat(parent, name, 0)
 			return unix.Mkdirat(parent, name, 0o755)
+		} else if !missing {
+			_ = os.RemoveAll(linux.FdPath(parent) + "/" + name)
 		}
-		_ = os.RemoveAll(linux.FdPath(parent) + "/" + name)
 		return unix.Mknodat(parent, name, unix.S_IFREG|0o644, 0)
 	})
 	if err != nil && !errors.Is(err, unix.EEXIST) { // a run starting at the same time got there first
@@ -195,10 +198,11 @@ func (b *Tree) place(file layout.File) error {
 
 func link(target string, parent int, name string) error {
 	path := linux.FdPath(parent) + "/" + name
-	if current, _ := os.Readlink(path); current == target {
+	if current, err := os.Readlink(path); current == target {
 		return nil
+	} else if !errors.Is(err, unix.ENOENT) {
+		_ = os.Remove(path) // a folder with content stays: it may be a mount's parent, or an earlier run's work
 	}
-	_ = os.Remove(path) // a folder with content stays: it may be a mount's parent, or an earlier run's work
 	if err := unix.Symlinkat(target, parent, name); !errors.Is(err, unix.EEXIST) {
 		return err
 	}
