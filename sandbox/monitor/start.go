@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 	"sync"
 	"syscall"
@@ -67,6 +68,7 @@ func Start(caller linux.User, hold ...*os.File) (*Client, error) {
 	for _, file := range hold {
 		files = append(files, file.Fd())
 	}
+	files = withRoom(files, null)
 	slowSysmon()
 	client.Pid, err = syscall.ForkExec("/proc/self/exe", []string{programName, strconv.Itoa(caller.UID)}, &syscall.ProcAttr{ // the uid is for ps
 		Dir: "/", Env: []string{"GOMAXPROCS=4"}, Files: files,
@@ -83,6 +85,17 @@ func Start(caller linux.User, hold ...*os.File) (*Client, error) {
 	}
 	answer.Close() // should it fail, so does every other request
 	return client, nil
+}
+
+// withRoom adds a descriptor with a high number, so that the child's table grows while it has one thread. Later that would wait
+// for an RCU grace period, which takes as long as a launch. The monitor holds two descriptors for each mount.
+func withRoom(files []uintptr, null int) []uintptr {
+	const highest, closed = 256, ^uintptr(0)
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) != nil || limit.Cur < 2*highest {
+		return files
+	}
+	return append(append(files, slices.Repeat([]uintptr{closed}, highest-len(files))...), uintptr(null))
 }
 
 // Send makes a request, and returns the channel on which its answers come.
