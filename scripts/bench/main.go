@@ -23,6 +23,7 @@ func allRows() []row {
 	return []row{
 		{"launch", 200, launchIn(10)},
 		{"launch-large", 200, launchIn(300_000)},
+		{"launch-caches", 200, launchIn(10, strings.Fields(usualCaches)...)},
 		{"exec", 9, execs},
 		{"build", 3, goBuild},
 		{"npm", 5, npmInstall},

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"os/exec"
 	"strconv"
+	"strings"
 
 	"ack-run/policy"
 	"ack-run/scripts/testhost"
@@ -22,9 +23,15 @@ func (b *bench) prepare(work ...string) error {
 	return err
 }
 
-func launchIn(files int) func(*bench) ([]line, error) {
+// usualCaches are the folders that a developer's tools leave in the home. Each costs a launch a mount.
+const usualCaches = `.nvm .npm/_cacache .npm/_npx .bun .pyenv .rustup .cargo/bin .cargo/registry .cargo/git go/bin go/pkg .m2/repository
+	.local/bin .local/lib .local/share/pnpm .local/share/uv .cache/pip .cache/uv .cache/go-build .cache/pre-commit`
+
+func launchIn(files int, caches ...string) func(*bench) ([]line, error) {
 	return func(b *bench) ([]line, error) {
-		if err := b.prepare("small-tree", strconv.Itoa(files)); err != nil {
+		if err := b.prepare("shell", "cd; mkdir -p . "+strings.Join(caches, " ")); err != nil {
+			return nil, err
+		} else if err := b.prepare("small-tree", strconv.Itoa(files)); err != nil {
 			return nil, err
 		}
 		times, err := b.interleave(
@@ -38,7 +45,7 @@ func launchIn(files int) func(*bench) ([]line, error) {
 		if err != nil {
 			return nil, err
 		}
-		label := fmt.Sprintf("launch of true, %d files", files)
+		label := fmt.Sprintf("launch of true, %d files, %d caches", files, len(caches))
 		return []line{
 			ratio(label, times[0][0], "bwrap", times[1][0], 2.5),
 			ratio("  bwrap after two bare starts of the binary", times[5][0], "bwrap", times[1][0], 0),
