@@ -21,7 +21,7 @@ func (r *run) guardReads() error {
 		IsGit: isGit, Flush: r.held.BeforeExec, AddCredential: r.network.AddCredential, Masked: r.live.wants.NoteMasked,
 		Refused: r.refuse, Tell: r.notices.Tell, Say: r.say,
 	})
-	r.later(func() error { r.tracked.Settle(); return r.masker.Close() })
+	r.later(func() error { r.tracked.Close(); return r.masker.Close() })
 	r.later(func() error {
 		if r.live.guard != nil {
 			r.live.guard.Close()

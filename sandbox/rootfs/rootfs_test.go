@@ -1,8 +1,13 @@
 package rootfs
 
 import (
+	"errors"
+	"strconv"
+	"sync"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"ack-run/policy/layout"
 )
@@ -27,6 +32,29 @@ func TestEntriesAreMadeByTheOwnerOfTheTopmostMount(t *testing.T) {
 	} {
 		if got := b.partAt(path).owner; got != want {
 			t.Errorf("%s: got %d, want %d", path, got, want)
+		}
+	}
+}
+
+func TestLaunchesThatMakeOneMountPointGetTheSameFile(t *testing.T) {
+	root, err := unix.Open(t.TempDir(), unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer unix.Close(root)
+	b := &Tree{root: root, parts: []part{{path: "/", owner: byRoot}}}
+	for round := range 2000 {
+		var launches sync.WaitGroup
+		var fds [4]int
+		for i := range fds {
+			launches.Go(func() { fds[i], _ = b.ensure("/"+strconv.Itoa(round), false) })
+		}
+		launches.Wait()
+		for _, fd := range fds {
+			var stat unix.Stat_t
+			if err := errors.Join(unix.Fstat(fd, &stat), unix.Close(fd)); err != nil || stat.Nlink == 0 {
+				t.Fatalf("round %d: a mount point was removed: %v", round, err)
+			}
 		}
 	}
 }

@@ -86,9 +86,10 @@ type Change struct {
 // isAbandoned reports whether the caller has stopped waiting for the answer.
 func (c *Change) isAbandoned() bool { return c.listener != 0 && !c.listener.Waiting(c.call) }
 
-// LostRace reports whether err comes from a process outside the run having just removed one of the Change's files.
+// LostRace reports whether err may come from a process outside the run having just removed one of the Change's files, so that
+// the call should start again. It is false for a Change that a handler has made up, which can be the last part of a call.
 func (c *Change) LostRace(err error) bool {
-	return errors.Is(err, unix.ENOENT) && (c.At.mayHaveChanged() || c.To.mayHaveChanged())
+	return errors.Is(err, unix.ENOENT) && c.listener != 0 && (c.At.mayHaveChanged() || c.To.mayHaveChanged())
 }
 
 func (c *Change) opensTmpfile() bool {

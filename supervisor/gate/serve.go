@@ -92,7 +92,8 @@ func (g *Gate) change(t *thread, r *request) error {
 	case r.opensTmpfile(): // which changes nothing until the file is linked
 		return openTmpfile(&r.Change)
 	}
-	if err = g.handle(&r.Change); r.Op == policy.OpWrite && r.LostRace(err) { // with O_CREAT, it makes the file anew
+	// An open with O_CREAT makes the file anew, and a descriptor still leads to it.
+	if err = g.handle(&r.Change); (r.Op == policy.OpWrite || r.at.byDescriptor) && r.LostRace(err) {
 		return StaleError{}
 	}
 	return err

@@ -170,6 +170,17 @@ func (f *Files) Settle() {
 	f.writing.Store(len(f.drafts) > 0)
 }
 
+// Close finishes every draft. The run's processes must be dead.
+func (f *Files) Close() {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	for _, d := range f.drafts {
+		f.finish(d)
+	}
+	f.drafts = nil
+	f.writing.Store(false)
+}
+
 func (f *Files) finish(d draft) {
 	at := &d.undo.At
 	defer unix.Close(at.Dir)

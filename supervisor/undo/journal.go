@@ -218,7 +218,7 @@ func (j *Journal) change(r *record, c *gate.Change, next gate.Handler) error {
 	case failure == nil:
 	case errors.Is(failure, unix.EWOULDBLOCK): // someone has a lease on the file, and the gate will try again
 		err = unix.EWOULDBLOCK
-	case c.LostRace(failure):
+	case c.LostRace(failure) && j.storage != nil && j.storage.store.exists():
 		err = gate.StaleError{}
 	case j.mustRecord(r, failure):
 		err = refusal(c.Op, r, failure)

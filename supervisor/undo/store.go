@@ -67,6 +67,12 @@ func (r *record) savedFiles() (files []saved) {
 
 func (s store) place(file saved) place { return s.named(file.name()) }
 
+// exists is false once the user has deleted the run's folder.
+func (s store) exists() bool {
+	var stat unix.Stat_t
+	return unix.Fstat(s.dir, &stat) == nil && stat.Nlink > 0
+}
+
 func (s store) named(name string) place { return place{s.host, s.dir, name, s.folder + "/" + name} }
 
 // eachSaved visits the files in the store, each with the stamp of its record.
