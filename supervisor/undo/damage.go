@@ -25,7 +25,8 @@ const damagedSuffix = ".damaged"
 // whyNoJournal tells a run that never made its journal from one that has lost it.
 func whyNoJournal(folder string) error {
 	files, _ := os.ReadDir(folder) // which need not exist; a hidden file is a draft of the journal
-	if !slices.ContainsFunc(files, func(file os.DirEntry) bool { return file.Name()[0] != '.' }) {
+	justMade := slices.ContainsFunc(files, func(file os.DirEntry) bool { return file.Name() == logName && file.Type().IsRegular() })
+	if justMade || !slices.ContainsFunc(files, func(file os.DirEntry) bool { return file.Name()[0] != '.' }) {
 		return ErrNoChanges
 	}
 	return fmt.Errorf("%s is missing. Any saved files are beside it", filepath.Join(folder, logName))

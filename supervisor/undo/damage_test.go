@@ -228,3 +228,18 @@ func FuzzDecode(f *testing.F) {
 		}
 	})
 }
+
+func TestAJournalThatIsJustBeingMadeIsNotMissing(t *testing.T) {
+	folder := t.TempDir()
+	for _, c := range []struct {
+		file    string
+		missing bool
+	}{{".draft", false}, {"saved", true}, {logName, false}} {
+		if err := os.WriteFile(folder+"/"+c.file, nil, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if err := whyNoJournal(folder); errors.Is(err, ErrNoChanges) == c.missing {
+			t.Errorf("with %s: %v", c.file, err)
+		}
+	}
+}
