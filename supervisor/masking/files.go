@@ -82,6 +82,15 @@ func overwrite(file *os.File, text string) error {
 	return file.Truncate(int64(len(text)))
 }
 
+// appendTo keeps what the user may be appending at the same moment.
+func appendTo(file *os.File, text string) error {
+	_, err := unix.FcntlInt(file.Fd(), unix.F_SETFL, unix.O_APPEND)
+	if err == nil {
+		_, err = file.WriteString(text)
+	}
+	return err
+}
+
 // apply sends a change of the Masker's own down the chain, and returns the file that it opens, if any.
 func (m *Masker) apply(file string, c gate.Change) (*os.File, error) {
 	dir, err := linux.OpenIn(m.Twin, path.Dir(file), unix.O_PATH|unix.O_DIRECTORY, 0)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -216,7 +217,9 @@ func (m *Masker) save(c *cover, saved version, attributes *unix.Stat_t) error {
 		return err
 	}
 	var err error
-	if saved.content != c.content {
+	if added, found := strings.CutPrefix(saved.content, c.content); found {
+		err = appendTo(c.target, added)
+	} else {
 		err = overwrite(c.target, saved.content)
 	}
 	// Only the owner may set these, and the content matters more.
