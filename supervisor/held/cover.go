@@ -80,6 +80,17 @@ func (tr *Tracker) MaskedVersion(path string) ([]byte, bool) {
 	return version.Data, true
 }
 
+// RenewCover is for a file that is about to be read, and that the user may just have replaced. It reports whether a cover lies over it.
+func (tr *Tracker) RenewCover(path string) bool {
+	if !tr.hasCovers.Load() {
+		return false
+	}
+	tr.mutex.Lock()
+	defer tr.mutex.Unlock()
+	tr.followHost()
+	return tr.covers[tr.tracked[path]] != nil
+}
+
 func (tr *Tracker) isMasked(path string, file *content) bool {
 	return tr.config.Masked != nil && file != nil && tr.config.Masked(path, file.Data)
 }
@@ -136,7 +147,10 @@ func (tr *Tracker) updateCover(t *tracked) error {
 		err = box.Cover(t.Path, c.source)
 	}
 	if err != nil {
-		return errors.Join(err, unix.Unlinkat(box.RunDir(), c.source, 0))
+		if err = errors.Join(err, unix.Unlinkat(box.RunDir(), c.source, 0)); versionOf(t.Path) != host { // the user has just replaced it
+			return tr.updateCover(t)
+		}
+		return err
 	}
 	tr.covers[t], t.shownOver = c, host
 	return nil

@@ -145,6 +145,9 @@ func (tr *Tracker) Middleware(next gate.Handler) gate.Handler {
 		if strings.HasPrefix(strings.ToLower(c.At.Name), tempPrefix) {
 			return unix.EPERM
 		}
+		if locked, isLock := strings.CutSuffix(c.At.Path, ".lock"); isLock && c.Op == policy.OpCreate {
+			defer tr.RenewCover(locked) // git reads a file once it has its lock, and would write an outdated cover back
+		}
 		tr.mutex.Lock()
 		err := tr.refresh(c)
 		if err == nil && tr.isRoutine(c) {

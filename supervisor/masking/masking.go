@@ -43,6 +43,8 @@ type Config struct {
 
 	// HeldVersion, if set, returns a file as the run wrote it, where that has secrets and part of it is kept from the host.
 	HeldVersion func(path string) ([]byte, bool)
+	// RenewHeld mounts the run's version again over such a file without secrets, and reports whether there is one.
+	RenewHeld func(path string) bool
 
 	IsGit         func(tid int) bool
 	Flush         func() // has the rest of the chain finish with the files that were just closed

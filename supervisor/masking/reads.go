@@ -81,7 +81,7 @@ func (m *Masker) Admit(tid int, file string, opened linux.Inode, deleted bool) (
 	}
 	clean := err == nil && inode == opened && (c == nil || len(c.secrets) == 0)
 	switch {
-	case clean && (c == nil || tries.count >= maxRestarts):
+	case clean && (tries.count >= maxRestarts || c == nil && !m.RenewHeld(file)):
 		return Plain, nil
 	case tries.count >= maxRestarts:
 		// It comes by way of a descriptor, which leads to the real file whatever is mounted.
