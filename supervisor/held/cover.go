@@ -80,15 +80,18 @@ func (tr *Tracker) MaskedVersion(path string) ([]byte, bool) {
 	return version.Data, true
 }
 
-// RenewCover is for a file that is about to be read, and that the user may just have replaced. It reports whether a cover lies over it.
-func (tr *Tracker) RenewCover(path string) bool {
+// RenewCover is for a file that is about to be read, and that the user may just have replaced. It returns the name of its cover, if it has one.
+func (tr *Tracker) RenewCover(path string) string {
 	if !tr.hasCovers.Load() {
-		return false
+		return ""
 	}
 	tr.mutex.Lock()
 	defer tr.mutex.Unlock()
 	tr.followHost()
-	return tr.covers[tr.tracked[path]] != nil
+	if c := tr.covers[tr.tracked[path]]; c != nil {
+		return c.source
+	}
+	return ""
 }
 
 func (tr *Tracker) isMasked(path string, file *content) bool {
@@ -98,18 +101,27 @@ func (tr *Tracker) isMasked(path string, file *content) bool {
 // updateCovers follows the changes that have been made since it last ran. The mutex must be held.
 func (tr *Tracker) updateCovers() {
 	for t := range tr.changed {
+		host := versionOf(t.Path)
 		if err := tr.updateCover(t); err != nil {
 			tr.config.Held(t.Path, fmt.Sprintf("Your change to %q is held, and does not take effect in this run either: %v.", t.Path, err))
 		}
+		if delete(tr.uncovered, t); t.kind == config && len(t.Add) > 0 && tr.covers[t] == nil && tr.tracked[t.Path] == t {
+			tr.uncovered[t] = host
+		}
 	}
 	clear(tr.changed)
-	tr.hasCovers.Store(len(tr.covers) > 0)
+	tr.hasCovers.Store(len(tr.covers)+len(tr.uncovered) > 0)
 }
 
 // followHost notices the covered files that the user has changed from outside.
 func (tr *Tracker) followHost() {
 	for t, c := range tr.covers {
 		if versionOf(t.Path) != c.host {
+			tr.changed[t] = true
+		}
+	}
+	for t, host := range tr.uncovered {
+		if versionOf(t.Path) != host {
 			tr.changed[t] = true
 		}
 	}
@@ -133,11 +145,11 @@ func (tr *Tracker) updateCover(t *tracked) error {
 		defer unix.Unlinkat(box.RunDir(), old.source, 0) //nolint:errcheck // it ends with the run anyway
 	}
 	switch {
-	case masked || tr.tracked[t.Path] != t: // whatever is mounted there is not this file's
+	case tr.tracked[t.Path] != t: // whatever is mounted there is not this file's
 		return nil
-	case wanted == nil && old != nil && old.host.inode == host.inode:
+	case (masked || wanted == nil) && old != nil && old.host.inode == host.inode:
 		return box.Uncover(t.Path)
-	case wanted == nil:
+	case masked || wanted == nil:
 		return nil
 	}
 	tr.sources++

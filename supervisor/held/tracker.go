@@ -79,7 +79,8 @@ type Tracker struct {
 	writers      map[*writer]bool
 	staging      atomic.Int32 // how many staging files have not been judged yet
 	covers       map[*tracked]*cover
-	changed      map[*tracked]bool // since their covers were last updated
+	uncovered    map[*tracked]fileVersion // held settings whose file can have no cover for now, as when it does not parse
+	changed      map[*tracked]bool        // since their covers were last updated
 	hasCovers    atomic.Bool
 	sources      int // how many covers have been made
 	polling      bool
@@ -106,7 +107,7 @@ func New(config Config) *Tracker {
 	tr := &Tracker{
 		config: config, places: config.Plan.Places, store: storeOf(config.Run.Dir),
 		tracked: map[string]*tracked{}, writers: map[*writer]bool{}, parents: map[*tracked]parent{},
-		covers: map[*tracked]*cover{}, changed: map[*tracked]bool{},
+		covers: map[*tracked]*cover{}, uncovered: map[*tracked]fileVersion{}, changed: map[*tracked]bool{},
 	}
 	tr.history = history{
 		places: tr.places, findGit: tr.findGit,

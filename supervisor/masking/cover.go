@@ -96,10 +96,8 @@ func (m *Masker) look(file string, ifClean coverRule) (version, linux.Inode, *co
 
 // contentOf returns what a cover is rendered from: the real file, with any changes of the run's that are held.
 func (m *Masker) contentOf(c *cover) (string, error) {
-	if m.HeldVersion != nil {
-		if content, ok := m.HeldVersion(c.path); ok {
-			return string(content), nil
-		}
+	if content, ok := m.HeldVersion(c.path); ok {
+		return string(content), nil
 	}
 	return readHeld(c.real)
 }

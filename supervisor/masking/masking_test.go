@@ -37,9 +37,9 @@ func newRig(t *testing.T) *rig {
 	r.check(err)
 	r.Masker = New(Config{
 		Judge: judge, Workspace: project, History: r, Twin: r.openFolder("/"), Copies: r.openFolder(r.copies),
-		Mount:     func(path, name string) error { r.mounted[path] = name; return nil },
-		RenewHeld: func(string) bool { return false },
-		IsGit:     func(int) bool { return true }, Flush: func() {}, Tell: func(string) {}, Say: func(string) {}, Masked: func(string) {},
+		Mount:       func(path, name string) error { r.mounted[path] = name; return nil },
+		HeldVersion: func(string) ([]byte, bool) { return nil, false }, RenewHeld: func(string) string { return "" },
+		IsGit: func(int) bool { return true }, Flush: func() {}, Tell: func(string) {}, Say: func(string) {}, Masked: func(string) {},
 		Refused: func(_ int, _ policy.Access, refusal *policy.Refusal) { t.Error(refusal) },
 	})
 	r.change = r.Wrap(gate.Apply)

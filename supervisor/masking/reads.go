@@ -36,9 +36,10 @@ type restart struct {
 type attempts struct {
 	count int
 	last  time.Time
+	cover string // the name of the copy that the thread was to find
 }
 
-// maxRestarts leaves room for a file that is replaced again and again, as git's config is by parallel commands.
+// maxRestarts leaves room for threads that race with a change of the cover.
 const maxRestarts = 32
 
 // Admission is the answer to an open.
@@ -73,7 +74,13 @@ func (m *Masker) Admit(tid int, file string, opened linux.Inode, deleted bool) (
 		return Copy, nil
 	}
 	tries, _ := m.restarted.Get(restart{tid, opened})
-	if time.Since(tries.last) > time.Second {
+	var cover string
+	if c != nil {
+		cover = c.name
+	} else if err == nil {
+		cover = m.RenewHeld(file)
+	}
+	if time.Since(tries.last) > time.Second || cover != tries.cover {
 		tries.count = 0 // this is another open, of a file that may only have got the same inode number
 	}
 	if err == nil && c != nil && inode == opened && tries.count == 1 { // package held may have taken the cover for one of its own, and removed it
@@ -81,13 +88,13 @@ func (m *Masker) Admit(tid int, file string, opened linux.Inode, deleted bool) (
 	}
 	clean := err == nil && inode == opened && (c == nil || len(c.secrets) == 0)
 	switch {
-	case clean && (tries.count >= maxRestarts || c == nil && !m.RenewHeld(file)):
+	case clean && (cover == "" || tries.count >= maxRestarts):
 		return Plain, nil
 	case tries.count >= maxRestarts:
 		// It comes by way of a descriptor, which leads to the real file whatever is mounted.
 		err = errors.New("it was not opened by its name")
 	case err == nil || errors.Is(err, unix.ENOENT):
-		if m.restarted.Add(restart{tid, opened}, attempts{tries.count + 1, time.Now()}); clean {
+		if m.restarted.Add(restart{tid, opened}, attempts{tries.count + 1, time.Now(), cover}); clean {
 			return CoveredClean, nil
 		}
 		return Covered, nil
@@ -103,7 +110,8 @@ func (m *Masker) mayGetSecrets(c *cover) bool {
 	var stat unix.Stat_t
 	switch {
 	case m.masks.IsGitConfig(c.path):
-		return false
+		_, isHeld := m.HeldVersion(c.path) // a token that the run wrote is no secret, but keeps package held from covering it
+		return isHeld
 	case m.isBeingWritten(c):
 		return true
 	case unix.Fstat(c.real, &stat) == nil && stat.Nlink > 1:

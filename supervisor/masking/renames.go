@@ -124,7 +124,9 @@ func (m *Masker) saveRenamed(c *gate.Change, saved version) error {
 	var err error
 	if c.To.Exists && isRegular(&c.To.Stat) && c.To.Stat.Mode&unix.S_IWUSR != 0 {
 		var covered *cover
-		if covered, err = m.startWriting(&gate.Change{Op: policy.OpWrite, Tid: c.Tid, At: c.To, Opened: -1}); err == nil {
+		opening := *c
+		opening.Op, opening.At, opening.To, opening.Flags = policy.OpWrite, c.To, gate.Entry{}, 0
+		if covered, err = m.startWriting(&opening); err == nil {
 			err = m.save(covered, saved, &c.At.Stat)
 		}
 	} else {

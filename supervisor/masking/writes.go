@@ -217,7 +217,7 @@ func (m *Masker) save(c *cover, saved version, attributes *unix.Stat_t) error {
 		return err
 	}
 	var err error
-	if added, found := strings.CutPrefix(saved.content, c.content); found {
+	if added, found := strings.CutPrefix(saved.content, c.content); found && c.writesRealFile() {
 		err = appendTo(c.target, added)
 	} else {
 		err = overwrite(c.target, saved.content)
@@ -227,6 +227,12 @@ func (m *Masker) save(c *cover, saved version, attributes *unix.Stat_t) error {
 	_ = unix.UtimesNano(linux.FdPath(int(c.target.Fd())), []unix.Timespec{attributes.Atim, attributes.Mtim})
 	c.version, c.seen = saved, stamp{}
 	return errors.Join(err, m.finishWriting(c), m.show(c))
+}
+
+// writesRealFile is false where package held has put a staging file in its place.
+func (c *cover) writesRealFile() bool {
+	var stat unix.Stat_t
+	return unix.Fstat(int(c.target.Fd()), &stat) == nil && linux.InodeOf(&stat) == c.inode
 }
 
 func (m *Masker) finishWriting(c *cover) error {
