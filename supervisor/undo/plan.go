@@ -193,6 +193,7 @@ func (p *plan) judge(t *task) {
 	if holder := t.dentry.holder; holder != nil && !t.blocked() && p.arrives[holder] == nil {
 		p.checkLeft(holder, t.found, &t.verdict)
 	}
+	byUser := t.obstacle == ChangedOutside
 	p.applyForce(&t.verdict)
 	switch o := t.want; {
 	case o == nil:
@@ -201,7 +202,9 @@ func (p *plan) judge(t *task) {
 			delete(p.tasks, t.dentry) // someone has put it back already
 		}
 	case p.rescue && t.found.exists() && t.dentry.holder != t.base.left:
-		t.obstacle = ChangedLater
+		if t.obstacle = ChangedLater; byUser && !o.alive() && !o.isDir() && !p.matches(o, t.dentry.path(), t.found) {
+			t.obstacle = ChangedOutside // the user's file stays, and the rescue must say that the old one is not back
+		}
 	case o.isDir() && p.arrives[o] != t:
 		t.obstacle = ChangedLater
 	case o.alive():

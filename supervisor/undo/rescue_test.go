@@ -224,3 +224,15 @@ func TestARescueReversesASweepByRenames(t *testing.T) {
 	r.must(err)
 	r.wantFiles("a", "first", "d/f", "first")
 }
+
+func TestARescueNamesAFileThatTheUserHasMadeAnew(t *testing.T) {
+	r := newRig(t)
+	r.user("notes", "first", "same", "first", "other", "first")
+	r.rm("notes", "same", "other")
+	r.user("notes", "one more line", "same", "first")
+	rescued, err := r.journal.Rescue(Sweep{Actor: r.actor}, []string{r.root})
+	if r.must(err); !slices.Equal(rescued.Lost, []string{r.path("notes")}) {
+		t.Errorf("not back: %q", rescued.Lost)
+	}
+	r.wantFiles("notes", "one more line", "same", "first", "other", "first")
+}
