@@ -67,7 +67,13 @@ func (x *restorer) overwrite(at, from place, found, want state) error {
 		return err
 	}
 	defer target.Close()
-	if err := x.commit(record{kind: kindWrite, at: found, over: goalOf(want, from.name)}, at, func() error { return target.Truncate(0) }); err != nil {
+	if err := x.commit(record{kind: kindWrite, at: found, over: goalOf(want, from.name)}, at, func() error {
+		// What the user wrote while the file was being saved would be in no copy.
+		if now, _ := at.look(); !x.rescue && !now.sameData(found) {
+			return errChangedMeanwhile
+		}
+		return target.Truncate(0)
+	}); err != nil {
 		return err
 	}
 	return x.fillAndClose(at, target, source)
