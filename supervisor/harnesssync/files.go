@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -92,6 +93,18 @@ func (e entry) replace(content []byte) error {
 		return &fs.PathError{Op: "save", Path: e.name, Err: err}
 	}
 	return nil
+}
+
+// lockFolder has runs that end together take turns. It gives up after a second, as any program can hold such a lock.
+func lockFolder(path string) (release func()) {
+	dir, err := os.Open(path)
+	if err != nil {
+		return func() {}
+	}
+	for start := time.Now(); time.Since(start) < time.Second && errors.Is(unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK); {
+		time.Sleep(time.Millisecond)
+	}
+	return func() { dir.Close() }
 }
 
 func saveOnHost(path string, content []byte) error {

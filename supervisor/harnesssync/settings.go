@@ -3,6 +3,7 @@ package harnesssync
 import (
 	"bytes"
 	"errors"
+	"path/filepath"
 	"reflect"
 	"slices"
 
@@ -109,6 +110,7 @@ func edit(path string, changes []change, write func(string, []byte) error) error
 	if len(changes) == 0 {
 		return nil
 	}
+	defer lockFolder(filepath.Dir(path))()
 	content, err := onHost(path).read()
 	for _, c := range changes {
 		if err == nil {

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -152,5 +153,25 @@ func TestAnswersOfEarlierRunsStay(t *testing.T) {
 	}
 	if memory := strings.Join(strings.Fields(read(how.Memory)), ""); memory != `{"seen":{"a":1,"b":2}}` {
 		t.Errorf("got %s", memory)
+	}
+}
+
+func TestRunsThatEndTogetherKeepEachOthersKeys(t *testing.T) {
+	keys := [][]string{{"theme"}, {"model"}, {"editor"}, {"tips"}}
+	for range 50 {
+		host := filepath.Join(t.TempDir(), "settings.json")
+		write(t, host, "{}")
+		var runs []*rig
+		for _, key := range keys {
+			runs = append(runs, start(t, policy.Copy{Kind: policy.CopySettings, Host: host, Harmless: keys}))
+			write(t, runs[len(runs)-1].Path, `{"`+key[0]+`": "set"}`)
+		}
+		var ending sync.WaitGroup
+		for _, run := range runs {
+			ending.Go(func() { _ = run.Close() }) // a failure shows as a missing key
+		}
+		if ending.Wait(); strings.Count(read(host), `"set"`) != len(keys) {
+			t.Fatal(read(host))
+		}
 	}
 }
