@@ -110,11 +110,29 @@ func readOpen(file *os.File) (*content, error) {
 }
 
 // write puts c at path in one step and on a fresh inode, so that no descriptor or link from before reaches it.
-func write(path string, c *content) error {
+func write(path string, c *content) error { return writeIf(path, c, func() error { return nil }) }
+
+// errChangedMeanwhile is the error of writeOver.
+var errChangedMeanwhile = errors.New("it was changed just now, and is left as it is")
+
+// writeOver is write for a file that the user may be saving. It looks once more, at the last moment, that it holds what was read.
+func writeOver(path string, was, c *content) error {
+	return writeIf(path, c, func() error {
+		if now, err := read(path); err == nil && !same(now, was) {
+			return errChangedMeanwhile
+		}
+		return nil
+	})
+}
+
+func writeIf(path string, c *content, check func() error) error {
 	return inParent("write", path, func(dir int, name string) error {
 		defer unlock(dir)() // a run can write a file in a folder that it has made read-only
 		switch {
 		case c == nil:
+			if err := check(); err != nil {
+				return err
+			}
 			return unix.Unlinkat(dir, name, 0)
 		case c.Huge:
 			return unix.EFBIG
@@ -123,6 +141,9 @@ func write(path string, c *content) error {
 		err := create(dir, temp, c)
 		if err == nil {
 			copyAccess(dir, name, temp)
+			err = check()
+		}
+		if err == nil {
 			err = unix.Renameat(dir, temp, dir, name)
 		}
 		if err != nil {

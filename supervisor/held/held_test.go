@@ -143,3 +143,15 @@ func BenchmarkOrdinaryChange(b *testing.B) {
 		}
 	}
 }
+
+func TestPuttingBackLeavesAFileThatTheUserHasJustSaved(t *testing.T) {
+	path := realPath("/", t.TempDir()) + "/.envrc"
+	version := func(text string) *content { return &content{Data: []byte(text), Mode: 0o644} }
+	for now, want := range map[string]string{"the run's": "before", "just saved": "just saved"} {
+		must(t, write(path, version(now)))
+		must(t, putBack(&Item{Path: path, Before: version("before"), Left: version("the run's")}))
+		if got, _ := os.ReadFile(path); string(got) != want {
+			t.Errorf("%q became %q", now, got)
+		}
+	}
+}

@@ -120,13 +120,19 @@ func changedAfter(path string, moments ...time.Time) bool {
 const hugeSuffix = ".held"
 
 func putBack(item *Item) error {
+	current := item.Left
 	if item.Left.Huge {
 		err := inParent("set aside", item.Path, func(dir int, name string) error {
 			return unix.Renameat2(dir, name, dir, name+hugeSuffix, unix.RENAME_NOREPLACE)
 		})
 		if err == nil && item.Before == nil {
 			return nil
+		} else if err == nil {
+			current = nil
 		}
 	}
-	return write(item.Path, item.Before)
+	if err := writeOver(item.Path, current, item.Before); !errors.Is(err, errChangedMeanwhile) {
+		return err
+	}
+	return nil // it is the user's now
 }

@@ -112,6 +112,13 @@ func describe(file *content) string {
 // Accept makes a held change, unless the user has changed the file since. journal is the run's, or nil. With it
 // the change counts as the run's, so that diff shows it and undo takes it back.
 func Accept(run record.Run, journal *undo.History, item *Item) error {
+	if len(item.Add) > 0 {
+		release, err := lockAsGit(item.Path)
+		if err != nil {
+			return err
+		}
+		defer release()
+	}
 	current, accepted, err := item.outcome()
 	if err != nil {
 		return err
@@ -119,13 +126,25 @@ func Accept(run record.Run, journal *undo.History, item *Item) error {
 	if dir := filepath.Dir(item.Path); realPath("/", dir) == dir {
 		_ = os.MkdirAll(dir, 0o755) // write reports what is wrong
 	}
-	if err := write(item.Path, accepted); err != nil {
+	if err := writeOver(item.Path, current, accepted); err != nil {
 		return err
 	}
 	if journal != nil && same(current, item.Before) && !run.Live() {
 		journal.Adopt(item.Path)
 	}
 	return Discard(run, item)
+}
+
+// lockAsGit keeps `git config` from changing a file. It fails only if git has the lock; whatever else is wrong shows at the write.
+func lockAsGit(path string) (release func(), err error) {
+	lock := path + ".lock"
+	err = inParent("lock", lock, func(dir int, name string) error { return unix.Mknodat(dir, name, unix.S_IFREG|0o644, 0) })
+	if errors.Is(err, unix.EEXIST) {
+		return nil, &policy.HintError{Err: fmt.Errorf("git is changing %q", path), Fix: fmt.Sprintf("try again; if no git is running, remove %q", lock)}
+	} else if err != nil {
+		return func() {}, nil //nolint:nilerr // see above
+	}
+	return func() { _ = write(lock, nil) }, nil // git names a lock that stays
 }
 
 // Discard forgets a held change.
