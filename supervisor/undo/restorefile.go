@@ -68,8 +68,9 @@ func (x *restorer) overwrite(at, from place, found, want state) error {
 	}
 	defer target.Close()
 	if err := x.commit(record{kind: kindWrite, at: found, over: goalOf(want, from.name)}, at, func() error {
-		// What the user wrote while the file was being saved would be in no copy.
-		if now, _ := at.look(); !x.rescue && !now.sameData(found) {
+		// What the user wrote while the file was being saved would be in no copy. A database's files must not part, though.
+		main, _ := splitMember(at.path)
+		if now, _ := at.look(); !x.rescue && !now.sameData(found) && !x.knowsDatabase(main) {
 			return errChangedMeanwhile
 		}
 		return target.Truncate(0)
