@@ -62,8 +62,8 @@ func (t *tracked) heldVersion(current *content) *content {
 	return current.with(t.applySettings(current.Data, entries))
 }
 
-// MaskedVersion returns a hook or settings file as the run has written it, if part of that is held and it has
-// secrets. Such a file gets no cover here: the caller must show it to the run, masked.
+// MaskedVersion returns a hook or settings file as the run has written it, if part of that is held. One that has
+// secrets gets no cover here: the caller must show it to the run, masked. It returns none where only the host's file has secrets.
 func (tr *Tracker) MaskedVersion(path string) ([]byte, bool) {
 	tr.mutex.Lock()
 	defer tr.mutex.Unlock()
@@ -73,7 +73,7 @@ func (tr *Tracker) MaskedVersion(path string) ([]byte, bool) {
 	}
 	current, _ := read(path)
 	version := t.heldVersion(current)
-	if version == nil || version.Link || !tr.isMasked(path, version) {
+	if version == nil || version.Link || !tr.isMasked(path, version) && tr.isMasked(path, current) {
 		return nil, false
 	}
 	t.shownOver = versionOf(path)

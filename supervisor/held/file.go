@@ -75,24 +75,27 @@ func openAt(dir int, name string, flags int) (*os.File, error) {
 
 // read returns what stands at path.
 func read(path string) (found *content, err error) {
-	err = inParent("read", path, func(dir int, name string) error {
-		file, err := openAt(dir, name, unix.O_RDONLY)
-		if errors.Is(err, unix.ELOOP) {
-			target := make([]byte, unix.PathMax)
-			size, err := unix.Readlinkat(dir, name, target)
-			found = &content{Data: target[:max(size, 0)], Mode: 0o644, Link: true}
-			return err
-		} else if err != nil {
-			return err
-		}
-		defer file.Close()
-		found, err = readOpen(file)
+	err = inParent("read", path, func(dir int, name string) (err error) {
+		found, err = readAt(dir, name)
 		return err
 	})
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR) {
 		return nil, nil
 	}
 	return found, err
+}
+
+func readAt(dir int, name string) (*content, error) {
+	file, err := openAt(dir, name, unix.O_RDONLY)
+	if errors.Is(err, unix.ELOOP) {
+		target := make([]byte, unix.PathMax)
+		size, err := unix.Readlinkat(dir, name, target)
+		return &content{Data: target[:max(size, 0)], Mode: 0o644, Link: true}, err
+	} else if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return readOpen(file)
 }
 
 func readOpen(file *os.File) (*content, error) {
@@ -110,27 +113,29 @@ func readOpen(file *os.File) (*content, error) {
 }
 
 // write puts c at path in one step and on a fresh inode, so that no descriptor or link from before reaches it.
-func write(path string, c *content) error { return writeIf(path, c, func() error { return nil }) }
+func write(path string, c *content) error {
+	return writeIf(path, c, func(int, string) error { return nil })
+}
 
 // errChangedMeanwhile is the error of writeOver.
 var errChangedMeanwhile = errors.New("it was changed just now, and is left as it is")
 
 // writeOver is write for a file that the user may be saving. It looks once more, at the last moment, that it holds what was read.
 func writeOver(path string, was, c *content) error {
-	return writeIf(path, c, func() error {
-		if now, err := read(path); err == nil && !same(now, was) {
+	return writeIf(path, c, func(dir int, name string) error {
+		if now, err := readAt(dir, name); err == nil && !same(now, was) {
 			return errChangedMeanwhile
 		}
 		return nil
 	})
 }
 
-func writeIf(path string, c *content, check func() error) error {
+func writeIf(path string, c *content, check func(dir int, name string) error) error {
 	return inParent("write", path, func(dir int, name string) error {
 		defer unlock(dir)() // a run can write a file in a folder that it has made read-only
 		switch {
 		case c == nil:
-			if err := check(); err != nil {
+			if err := check(dir, name); err != nil {
 				return err
 			}
 			return unix.Unlinkat(dir, name, 0)
@@ -141,7 +146,7 @@ func writeIf(path string, c *content, check func() error) error {
 		err := create(dir, temp, c)
 		if err == nil {
 			copyAccess(dir, name, temp)
-			err = check()
+			err = check(dir, name)
 		}
 		if err == nil {
 			err = unix.Renameat(dir, temp, dir, name)

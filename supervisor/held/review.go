@@ -112,35 +112,40 @@ func describe(file *content) string {
 // Accept makes a held change, unless the user has changed the file since. journal is the run's, or nil. With it
 // the change counts as the run's, so that diff shows it and undo takes it back.
 func Accept(run record.Run, journal *undo.History, item *Item) error {
-	if len(item.Add) > 0 {
-		release, err := lockAsGit(item.Path)
-		if err != nil {
-			return err
-		}
-		defer release()
-	}
-	current, accepted, err := item.outcome()
+	replaced, err := item.apply()
 	if err != nil {
 		return err
 	}
-	if dir := filepath.Dir(item.Path); realPath("/", dir) == dir {
-		_ = os.MkdirAll(dir, 0o755) // write reports what is wrong
-	}
-	if err := writeOver(item.Path, current, accepted); err != nil {
-		return err
-	}
-	if journal != nil && same(current, item.Before) && !run.Live() {
+	if journal != nil && same(replaced, item.Before) && !run.Live() {
 		journal.Adopt(item.Path)
 	}
 	return Discard(run, item)
 }
 
-// lockAsGit keeps `git config` from changing a file. It fails only if git has the lock; whatever else is wrong shows at the write.
+func (i *Item) apply() (replaced *content, err error) {
+	if len(i.Add) > 0 {
+		release, err := lockAsGit(i.Path)
+		if err != nil {
+			return nil, err
+		}
+		defer release()
+	}
+	current, accepted, err := i.outcome()
+	if err != nil {
+		return nil, err
+	}
+	if dir := filepath.Dir(i.Path); realPath("/", dir) == dir {
+		_ = os.MkdirAll(dir, 0o755) // write reports what is wrong
+	}
+	return current, writeOver(i.Path, current, accepted)
+}
+
+// lockAsGit keeps `git config` from changing a file. It fails only if the lock exists; whatever else is wrong shows at the write.
 func lockAsGit(path string) (release func(), err error) {
 	lock := path + ".lock"
 	err = inParent("lock", lock, func(dir int, name string) error { return unix.Mknodat(dir, name, unix.S_IFREG|0o644, 0) })
 	if errors.Is(err, unix.EEXIST) {
-		return nil, &policy.HintError{Err: fmt.Errorf("git is changing %q", path), Fix: fmt.Sprintf("try again; if no git is running, remove %q", lock)}
+		return nil, &policy.HintError{Err: fmt.Errorf("git's lock %q exists", lock), Fix: "try again; if no git is running, remove it first"}
 	} else if err != nil {
 		return func() {}, nil //nolint:nilerr // see above
 	}
@@ -168,8 +173,10 @@ func Review(run record.Run, out *os.File, mayAsk bool) error {
 		case !ask:
 			fmt.Fprintf(out, "ack-run: held back the run's change to %q\n", item.Path)
 		case confirm(out, item.Path):
-			err = errors.Join(err, Accept(run, journal, item))
-			continue
+			if failure = Accept(run, journal, item); failure == nil {
+				continue
+			}
+			fmt.Fprintln(out, "ack-run: warning:", policy.Printable(failure.Error()))
 		}
 		waiting = true
 	}

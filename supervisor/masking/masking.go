@@ -41,7 +41,7 @@ type Config struct {
 	// Mount covers the file at path, inside the run, with the copy of that name. Without a name, it uncovers it.
 	Mount func(path, name string) error
 
-	// HeldVersion returns a file as the run wrote it, where that has secrets and part of it is kept from the host.
+	// HeldVersion returns a file as the run wrote it, where part of it is kept from the host.
 	HeldVersion func(path string) ([]byte, bool)
 	// RenewHeld mounts the run's version again over such a file without secrets, and returns its name, if there is one.
 	RenewHeld func(path string) string

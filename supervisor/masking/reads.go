@@ -86,7 +86,7 @@ func (m *Masker) Admit(tid int, file string, opened linux.Inode, deleted bool) (
 	if err == nil && c != nil && inode == opened && tries.count == 1 { // package held may have taken the cover for one of its own, and removed it
 		err = m.Mount(file, c.name)
 	}
-	clean := err == nil && inode == opened && (c == nil || len(c.secrets) == 0)
+	clean := err == nil && inode == opened && (c == nil || len(c.secrets) == 0 && !m.masks.IsGitConfig(file)) // that copy may be of the run's version
 	switch {
 	case clean && (cover == "" || tries.count >= maxRestarts):
 		return Plain, nil
@@ -111,7 +111,7 @@ func (m *Masker) mayGetSecrets(c *cover) bool {
 	switch {
 	case m.masks.IsGitConfig(c.path):
 		_, isHeld := m.HeldVersion(c.path) // a token that the run wrote is no secret, but keeps package held from covering it
-		return isHeld
+		return isHeld && m.Hides(c.path, []byte(c.content))
 	case m.isBeingWritten(c):
 		return true
 	case unix.Fstat(c.real, &stat) == nil && stat.Nlink > 1:
