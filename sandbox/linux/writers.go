@@ -2,6 +2,7 @@ package linux
 
 import (
 	"errors"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -21,9 +22,35 @@ func SurelyHasWriters(fd int) bool {
 
 // tryLease asks for a read lease, which the kernel grants only while there is no writer.
 func tryLease(fd int) error {
-	_, err := unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_RDLCK)
+	err := setLease(fd, unix.F_RDLCK)
 	if err == nil {
-		_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_UNLCK) // fails only if the lease is gone already
+		EndLease(fd)
 	}
 	return err
+}
+
+// AwaitLease takes a lease, and reports whether it has. Until that ends, an open by anyone else waits: for F_RDLCK one for writing,
+// and for F_WRLCK any. If the file is open in that way already, it gives that program a moment to close it.
+func AwaitLease(fd, kind int) bool {
+	const pause, attempts = 500 * time.Microsecond, 20
+	err := setLease(fd, kind)
+	for i := 0; i < attempts && errors.Is(err, unix.EAGAIN); i++ {
+		time.Sleep(pause)
+		err = setLease(fd, kind)
+	}
+	return err == nil
+}
+
+// EndLease does nothing if there is none.
+func EndLease(fd int) { _ = setLease(fd, unix.F_UNLCK) }
+
+func setLease(fd, kind int) error {
+	_, err := unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, kind)
+	return err
+}
+
+// hasLease is false once an open is waiting for a read lease to end.
+func hasLease(fd int) bool {
+	kind, err := unix.FcntlInt(uintptr(fd), unix.F_GETLEASE, 0)
+	return err == nil && kind == unix.F_RDLCK
 }

@@ -58,7 +58,7 @@ func (a additions) save(hold func(host string, before, wanted []byte) error) err
 		if err != nil {
 			return err
 		} else if a.Harmless {
-			return saveOnHost(host, content)
+			return saveOnHost(host, nil, content)
 		}
 		return hold(host, nil, content)
 	}

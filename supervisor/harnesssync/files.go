@@ -1,6 +1,7 @@
 package harnesssync
 
 import (
+	"bytes"
 	"crypto/rand"
 	"errors"
 	"io/fs"
@@ -11,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ack-run/overlay/harness/config"
+	"ack-run/sandbox/linux"
 )
 
 // folders are the open folders, inside the run, that hold copies.
@@ -69,8 +71,9 @@ func (e entry) read() ([]byte, error) {
 	return config.ReadOpen(file)
 }
 
-// replace gives the file new content in one step, so that no reader sees half of it.
-func (e entry) replace(content []byte) error {
+// replace gives the file new content in one step, so that no reader sees half of it. It fails with linux.ErrChanged
+// unless the file still holds was.
+func (e entry) replace(was, content []byte) error {
 	mode := uint32(0o600)
 	var info unix.Stat_t
 	if unix.Fstatat(e.dir, e.name, &info, unix.AT_SYMLINK_NOFOLLOW) == nil && info.Mode&unix.S_IFMT == unix.S_IFREG {
@@ -86,7 +89,10 @@ func (e entry) replace(content []byte) error {
 	file := os.NewFile(uintptr(fd), e.name)
 	_, err = file.Write(content)
 	if err = errors.Join(err, file.Close()); err == nil {
-		err = unix.Renameat(e.dir, temporary, e.dir, e.name)
+		err = linux.ReplaceIf(e.dir, temporary, e.name, func() bool {
+			now, err := e.read()
+			return err == nil && bytes.Equal(now, was)
+		})
 	}
 	if err != nil {
 		_ = unix.Unlinkat(e.dir, temporary, 0) // the first error is the one to report
@@ -107,9 +113,9 @@ func lockFolder(path string) (release func()) {
 	return func() { dir.Close() }
 }
 
-func saveOnHost(path string, content []byte) error {
+func saveOnHost(path string, was, content []byte) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	return onHost(path).replace(content)
+	return onHost(path).replace(was, content)
 }

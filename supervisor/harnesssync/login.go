@@ -2,10 +2,12 @@ package harnesssync
 
 import (
 	"bytes"
+	"errors"
 
 	"golang.org/x/sys/unix"
 
 	"ack-run/overlay/harness/config"
+	"ack-run/sandbox/linux"
 )
 
 // login is one file of credentials, on both sides.
@@ -66,20 +68,22 @@ func (l *login) sync() error {
 	synced := l.synced
 	switch choose(l.synced, inside, host, insideNow.modified >= hostNow.modified) {
 	case toHost:
-		synced, err = inside, saveOnHost(l.host, inside)
+		synced, err = inside, saveOnHost(l.host, host, inside)
 	case toRun:
-		synced, err = host, l.giveToRun(host)
+		synced, err = host, l.giveToRun(inside, host)
 	case neither:
 	}
 	if err == nil {
 		l.synced, l.insideSeen, l.hostSeen = synced, insideNow, hostNow
+	} else if errors.Is(err, linux.ErrChanged) {
+		return nil // that login is the newest, and the next poll finds it
 	}
 	return err
 }
 
-func (l *login) giveToRun(content []byte) error {
+func (l *login) giveToRun(was, content []byte) error {
 	if content != nil {
-		return l.inside.replace(content)
+		return l.inside.replace(was, content)
 	}
 	_ = unix.Unlinkat(l.inside.dir, l.inside.name, 0) // the run may have logged out too
 	return nil

@@ -11,6 +11,7 @@ import (
 
 	"ack-run/overlay/harness/config"
 	"ack-run/policy"
+	"ack-run/sandbox/linux"
 )
 
 // settings is a copy of which only some keys go back.
@@ -41,9 +42,9 @@ func (s settings) save(hold func(host string, before, wanted []byte) error) erro
 		return err
 	}
 	// The held change is relative to the host's current file, which by then has the harmless changes.
-	holdVersion := func(path string, wanted []byte) error {
-		current, err := onHost(path).read()
-		return errors.Join(err, hold(path, current, wanted))
+	holdWhole := func() error {
+		current, err := onHost(s.Host).read()
+		return errors.Join(err, hold(s.Host, current, final))
 	}
 	before, errBefore := config.Parse(s.Path, s.initial)
 	after, errAfter := config.Parse(s.Path, final)
@@ -51,19 +52,19 @@ func (s settings) save(hold func(host string, before, wanted []byte) error) erro
 		if s.Held != nil {
 			return nil
 		}
-		return holdVersion(s.Host, final)
+		return holdWhole()
 	}
 	harmless, remembered := changes(before, after, s.Harmless), changes(before, after, leaves(after, s.Remembered))
 	err = errors.Join(edit(s.Host, harmless, saveSettings), edit(s.Memory, remembered, saveOnHost))
 	if s.Held != nil {
-		return errors.Join(err, edit(s.Host, changes(before, after, s.Held), holdVersion))
+		return errors.Join(err, edit(s.Host, changes(before, after, s.Held), hold))
 	}
 	for _, keys := range slices.Concat(s.Harmless, s.Remembered) {
 		remove(before, keys)
 		remove(after, keys)
 	}
 	if !reflect.DeepEqual(before, after) {
-		err = errors.Join(err, holdVersion(s.Host, final))
+		err = errors.Join(err, holdWhole())
 	}
 	return err
 }
@@ -106,12 +107,22 @@ func remove(table config.Table, keys []string) {
 }
 
 // edit applies changes to a host file as it is now, so that what others wrote meanwhile stays.
-func edit(path string, changes []change, write func(string, []byte) error) error {
+func edit(path string, changes []change, write func(path string, was, content []byte) error) error {
 	if len(changes) == 0 {
 		return nil
 	}
 	defer lockFolder(filepath.Dir(path))()
-	content, err := onHost(path).read()
+	const attempts = 20
+	err := linux.ErrChanged
+	for i := 0; i < attempts && errors.Is(err, linux.ErrChanged); i++ {
+		err = editOnce(path, changes, write)
+	}
+	return err
+}
+
+func editOnce(path string, changes []change, write func(path string, was, content []byte) error) error {
+	was, err := onHost(path).read()
+	content := bytes.Clone(was)
 	for _, c := range changes {
 		if err == nil {
 			content, err = config.Edit(path, content, c.value, c.keys...)
@@ -120,13 +131,13 @@ func edit(path string, changes []change, write func(string, []byte) error) error
 	if err != nil {
 		return err
 	}
-	return write(path, content)
+	return write(path, was, content)
 }
 
 // saveSettings leaves alone a file that the caller keeps read-only, as dotfile managers do.
-func saveSettings(path string, content []byte) error {
+func saveSettings(path string, was, content []byte) error {
 	if err := unix.Access(path, unix.W_OK); err != nil && !errors.Is(err, unix.ENOENT) {
 		return nil // the harness could not have saved them outside either
 	}
-	return saveOnHost(path, content)
+	return saveOnHost(path, was, content)
 }

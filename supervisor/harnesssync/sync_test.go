@@ -46,7 +46,7 @@ func must(t *testing.T, err error) {
 
 func write(t *testing.T, path, content string) {
 	t.Helper()
-	must(t, onHost(path).replace([]byte(content)))
+	must(t, onHost(path).replace([]byte(read(path)), []byte(content)))
 }
 
 func read(path string) string {
@@ -153,6 +153,23 @@ func TestAnswersOfEarlierRunsStay(t *testing.T) {
 	}
 	if memory := strings.Join(strings.Fields(read(how.Memory)), ""); memory != `{"seen":{"a":1,"b":2}}` {
 		t.Errorf("got %s", memory)
+	}
+}
+
+func TestASaveByTheUserAtTheEndOfARunStays(t *testing.T) {
+	for round := range 200 {
+		host := filepath.Join(t.TempDir(), "settings.json")
+		write(t, host, "{}")
+		run := start(t, policy.Copy{Kind: policy.CopySettings, Host: host, Harmless: [][]string{{"theme"}}})
+		write(t, run.Path, `{"theme": "set"}`)
+		must(t, os.WriteFile(host+"~", []byte(`{"users": 1}`), 0o600))
+		var ending sync.WaitGroup
+		ending.Go(func() { _ = run.Close() }) // the user may save over its key
+		time.Sleep(time.Duration(round) * 2 * time.Microsecond)
+		must(t, os.Rename(host+"~", host))
+		if ending.Wait(); !strings.Contains(read(host), "users") {
+			t.Fatal(read(host))
+		}
 	}
 }
 

@@ -114,42 +114,43 @@ func readOpen(file *os.File) (*content, error) {
 
 // write puts c at path in one step and on a fresh inode, so that no descriptor or link from before reaches it.
 func write(path string, c *content) error {
-	return writeIf(path, c, func(int, string) error { return nil })
-}
-
-// errChangedMeanwhile is the error of writeOver.
-var errChangedMeanwhile = errors.New("it was changed just now, and is left as it is")
-
-// writeOver is write for a file that the user may be saving. It looks once more, at the last moment, that it holds what was read.
-func writeOver(path string, was, c *content) error {
-	return writeIf(path, c, func(dir int, name string) error {
-		if now, err := readAt(dir, name); err == nil && !same(now, was) {
-			return errChangedMeanwhile
+	return writeBy(path, c, func(dir int, temp, name string) error {
+		if c == nil {
+			return unix.Unlinkat(dir, name, 0)
 		}
-		return nil
+		return unix.Renameat(dir, temp, dir, name)
 	})
 }
 
-func writeIf(path string, c *content, check func(dir int, name string) error) error {
+// writeOver is write for a file that the user may be saving. It fails with linux.ErrChanged unless that still holds what was read.
+func writeOver(path string, was, c *content) error {
+	return writeBy(path, c, func(dir int, temp, name string) error {
+		isExpected := func() bool {
+			now, err := readAt(dir, name)
+			return err != nil || same(now, was)
+		}
+		if c == nil {
+			return linux.RemoveIf(dir, temp, name, isExpected)
+		}
+		return linux.ReplaceIf(dir, temp, name, isExpected)
+	})
+}
+
+// writeBy makes c under a temporary name, unless it is nil, and has finish put it in place.
+func writeBy(path string, c *content, finish func(dir int, temp, name string) error) error {
 	return inParent("write", path, func(dir int, name string) error {
 		defer unlock(dir)() // a run can write a file in a folder that it has made read-only
+		temp := tempPrefix + rand.Text()
 		switch {
 		case c == nil:
-			if err := check(dir, name); err != nil {
-				return err
-			}
-			return unix.Unlinkat(dir, name, 0)
+			return finish(dir, temp, name)
 		case c.Huge:
 			return unix.EFBIG
 		}
-		temp := tempPrefix + rand.Text()
 		err := create(dir, temp, c)
 		if err == nil {
 			copyAccess(dir, name, temp)
-			err = check(dir, name)
-		}
-		if err == nil {
-			err = unix.Renameat(dir, temp, dir, name)
+			err = finish(dir, temp, name)
 		}
 		if err != nil {
 			_ = unix.Unlinkat(dir, temp, 0)

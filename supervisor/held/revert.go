@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ack-run/policy"
+	"ack-run/sandbox/linux"
 	"ack-run/supervisor/record"
 )
 
@@ -131,7 +132,7 @@ func putBack(item *Item) error {
 			current = nil
 		}
 	}
-	if err := writeOver(item.Path, current, item.Before); !errors.Is(err, errChangedMeanwhile) {
+	if err := writeOver(item.Path, current, item.Before); !errors.Is(err, linux.ErrChanged) {
 		return err
 	}
 	return nil // it is the user's now
