@@ -41,6 +41,7 @@ func (c *call) openJournal(words []string) (*runJournal, error) {
 		header = record.Header{Places: places}
 		say("the log of run %s cannot be read (%s); %s does not need it", run.ID, policy.Printable(err.Error()), c.command.name)
 	}
+	state := places.State
 	places = header.Places
 	j := &runJournal{run: run, places: places}
 	if j.paths, err = realPaths(words, places.Workspace); err != nil {
@@ -52,6 +53,10 @@ func (c *call) openJournal(words []string) (*runJournal, error) {
 		return nil, err
 	}
 	j.history.NeedsReview = held.NeedsReview(header, c.caller.Env)
+	j.history.AnyRunIsLive = func() bool {
+		runs, err := record.All(state)
+		return err != nil || slices.ContainsFunc(runs, record.Run.Live)
+	}
 	if !run.Live() {
 		j.history.AwaitEnd()
 	}

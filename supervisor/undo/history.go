@@ -25,6 +25,9 @@ type History struct {
 	Progress func(done, total int)
 	// NeedsReview, if set, keeps a held change from coming back.
 	NeedsReview NeedsReview
+	// AnyRunIsLive, if it is set and says no, has Undo make other programs wait to open a file that it is filling.
+	// The read guard of a live run cannot wait, and would refuse the open.
+	AnyRunIsLive func() bool
 
 	storage *storage
 	places  policy.Places
@@ -192,6 +195,7 @@ func (h *History) Undo(choice Choice, label string, preview []Action) ([]Action,
 		return isWorthKeeping(path, OutputGroup(rest) != "", h.places.GitDirs)
 	})
 	defer x.results.close()
+	x.leases = h.AnyRunIsLive != nil && !h.AnyRunIsLive()
 	x.total = len(p.merges) + len(p.repairs) + len(p.tasks) + p.loneCount
 	x.run()
 	lone := loneActions{listed: actions()}

@@ -142,27 +142,3 @@ func TestRandomUndosThatAreKilledLoseNothing(t *testing.T) {
 		m.wantTree(want)
 	})
 }
-
-func TestUndoKeepsWhatTheUserAppendsWhileItSavesTheFile(t *testing.T) {
-	defer func() { killPoint = func() {} }()
-	for point, reached := 1, true; reached; point++ {
-		r := newRig(t)
-		r.user("f", "first")
-		r.write("f", "second")
-		r.end()
-		left := point
-		reached, killPoint = false, func() {
-			text, _ := os.ReadFile(r.path("f"))
-			if left--; left == 0 && string(text) == "second" {
-				reached = true
-				r.must(os.WriteFile(r.path("f"), []byte("second, mine"), 0o644))
-			}
-		}
-		r.undo(Choice{Steps: []policy.Step{1}})
-		if killPoint = func() {}; reached {
-			r.wantFiles("f", "second, mine")
-		} else if point == 1 {
-			t.Fatal("the user never wrote")
-		}
-	}
-}

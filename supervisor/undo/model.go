@@ -77,12 +77,13 @@ const maxDepth = 1 << 12
 
 // pathVia spells out a dentry's path, asking home where each folder is.
 func (s *dentry) pathVia(home func(*object) *dentry) string {
-	var names []string
+	names := make([]string, 0, 16) // most paths fit, and then it stays on the stack
 	for at := s; at != nil && len(names) < maxDepth; at = home(at.folder) {
 		names = append(names, at.name)
 	}
+	names = append(names, "")
 	slices.Reverse(names)
-	return "/" + strings.Join(names, "/")
+	return cmp.Or(strings.Join(names, "/"), "/")
 }
 
 func (s *dentry) path() string { return s.pathVia((*object).home) }

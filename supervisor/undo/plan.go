@@ -3,8 +3,8 @@ package undo
 import (
 	"cmp"
 	"errors"
-	"maps"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -125,13 +125,25 @@ func (p *plan) wantedPath(s *dentry) string {
 func (p *plan) byWantedPath() []*task { return sortedBy(p.tasks, p.wantedPath) }
 
 func sortedBy(tasks map[*dentry]*task, pathOf func(*dentry) string) []*task {
-	paths := make(map[*task]string, len(tasks))
-	for s, t := range tasks {
-		paths[t] = pathOf(s)
+	type placed struct {
+		path string
+		task *task
 	}
-	return slices.SortedFunc(maps.Keys(paths), func(a, b *task) int {
-		return cmp.Or(cmp.Compare(paths[a], paths[b]), cmp.Compare(a.dentry.order, b.dentry.order))
+	all := make([]placed, 0, len(tasks))
+	for s, t := range tasks {
+		all = append(all, placed{pathOf(s), t})
+	}
+	slices.SortFunc(all, func(a, b placed) int {
+		if order := strings.Compare(a.path, b.path); order != 0 {
+			return order
+		}
+		return cmp.Compare(a.task.dentry.order, b.task.dentry.order)
 	})
+	sorted := make([]*task, len(all))
+	for i, p := range all {
+		sorted[i] = p.task
+	}
+	return sorted
 }
 
 // addParents adds a task for each removed folder that a wanted object lies in.

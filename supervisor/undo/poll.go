@@ -83,7 +83,7 @@ func (l *look) inspect() {
 	}
 	l.open = writersOf(l.fd)
 	left, err := stateOfFd(l.fd) // after the last write
-	if endLease(l.fd); err == nil && left.inode == l.id {
+	if linux.EndLease(l.fd); err == nil && left.inode == l.id {
 		l.left = left
 		return
 	}

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ack-run/policy"
+	"ack-run/sandbox/linux"
 )
 
 // restorer carries out a plan. It records its changes like any step's, which is what makes them
@@ -27,6 +28,7 @@ type restorer struct {
 	results     *resultWriter
 	progress    func(done, total int)
 	done, total int
+	leases      bool // see History.AnyRunIsLive
 
 	missing []string // what the piece of work in hand could not restore
 	doubt   string   // why that piece may not be exact
@@ -209,17 +211,44 @@ func (x *restorer) remove(s *dentry, planned state) error {
 		} else if err := x.checkUnchanged(planned, found); err != nil {
 			return err
 		}
-		how := 0
-		if found.isDir() {
-			how = unix.AT_REMOVEDIR
-		}
-		return x.commit(record{kind: kindRemove, at: found}, at, func() error { return unix.Unlinkat(at.dir, at.name, how) })
+		return x.commit(record{kind: kindRemove, at: found}, at, func() error { return x.unlink(at, found) })
 	})
 	if o := s.holder; err == nil {
 		s.put(nil)
 		o.tombstone.stamp = x.storage.log.latest
 	}
 	return err
+}
+
+// leavingName is the file in the store that is being deleted.
+const leavingName = "leaving"
+
+// unlink deletes what has just been saved, and not a file that the user saves in its place at that moment. Making sure
+// takes twice as long, which build output and git's objects are spared: nobody edits those.
+func (x *restorer) unlink(at place, saved state) error {
+	if saved.isDir() {
+		return unix.Unlinkat(at.dir, at.name, unix.AT_REMOVEDIR)
+	} else if x.results == nil || !x.results.wanted(at.path) {
+		return unix.Unlinkat(at.dir, at.name, 0)
+	}
+	aside := x.store.named(leavingName)
+	switch err := linux.RemoveIf(at.dir, aside.path, at.name, func() bool {
+		now, _ := at.look()
+		return now.inode == saved.inode && x.checkUnchanged(saved, now) == nil || x.isInDatabase(at.path)
+	}); {
+	case errors.Is(err, linux.ErrChanged):
+		return errChangedMeanwhile
+	case errors.Is(err, unix.EEXIST):
+		return unix.Unlinkat(aside.dir, aside.name, 0)
+	default:
+		return err
+	}
+}
+
+// isInDatabase is true of the files that must change together, even if one of them has been written meanwhile.
+func (x *restorer) isInDatabase(file string) bool {
+	main, _ := splitMember(file)
+	return x.knowsDatabase(main)
 }
 
 func (x *restorer) arrive(t *task) error {

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"ack-run/sandbox/linux"
 )
 
 // errMustReplace means that a file cannot be restored in place.
@@ -68,9 +70,9 @@ func (x *restorer) overwrite(at, from place, found, want state) error {
 	}
 	defer target.Close()
 	if err := x.commit(record{kind: kindWrite, at: found, over: goalOf(want, from.name)}, at, func() error {
-		// What the user wrote while the file was being saved would be in no copy. A database's files must not part, though.
-		main, _ := splitMember(at.path)
-		if now, _ := at.look(); !x.rescue && !now.sameData(found) && !x.knowsDatabase(main) {
+		x.lease(target)
+		// What the user wrote while the file was being saved would be in no copy.
+		if now, _ := at.look(); !x.rescue && !now.sameData(found) && !x.isInDatabase(at.path) {
 			return errChangedMeanwhile
 		}
 		return target.Truncate(0)
@@ -78,6 +80,13 @@ func (x *restorer) overwrite(at, from place, found, want state) error {
 		return err
 	}
 	return x.fillAndClose(at, target, source)
+}
+
+// lease lasts until the file is closed. A line that the user appends then lands after the restored content, not under it.
+func (x *restorer) lease(target *os.File) {
+	if x.leases {
+		linux.AwaitLease(int(target.Fd()), unix.F_WRLCK)
+	}
 }
 
 // fillAndClose records how a failure leaves the file, so that the next undo does not take that for someone's edit.
@@ -162,6 +171,7 @@ func (x *restorer) copyBack(from place, r record, at place, want state) error {
 	}); err != nil {
 		return err
 	}
+	x.lease(target)
 	if err := x.fillAndClose(at, target, source); err != nil {
 		return err
 	}

@@ -70,6 +70,7 @@ func (s *storage) lock() (foreign bool, err error) {
 // damage.
 func (s *storage) catchUp() error {
 	s.revokeGrants()
+	_ = unix.Unlinkat(s.store.dir, leavingName, 0) // only a kill leaves it
 	var (
 		log   = s.log
 		last  record

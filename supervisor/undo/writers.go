@@ -22,7 +22,7 @@ const (
 )
 
 // writersOf asks for a read lease, which the kernel grants only while no process has the file open
-// for writing or mapped so. The descriptor must be read-only, and the lease must end at once, by a close or by endLease.
+// for writing or mapped so. The descriptor must be read-only, and the lease must end at once, by a close or by linux.EndLease.
 func writersOf(fd int) writers {
 	switch _, err := unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_RDLCK); {
 	case err == nil:
@@ -32,8 +32,6 @@ func writersOf(fd int) writers {
 	}
 	return unknownWriters
 }
-
-func endLease(fd int) { _, _ = unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_UNLCK) } // fails if there is none
 
 // writersAt is writersOf for a path that should lead to a regular file.
 func writersAt(hostPath string, file inode) writers {

@@ -1,0 +1,75 @@
+package undo
+
+import (
+	"errors"
+	"os"
+	"sync"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"ack-run/policy"
+	"ack-run/sandbox/linux"
+)
+
+// atEachPointOfUndo takes back a run once for each kill point, at which it lets the user act. act reports whether they did.
+func atEachPointOfUndo(t *testing.T, run func(*rig), act func(*rig) bool, check func(*rig)) {
+	t.Helper()
+	defer func() { killPoint = func() {} }()
+	times := 0
+	for point, left := 1, 0; left <= 0; point++ {
+		r := newRig(t)
+		r.user("f", "first")
+		run(r)
+		r.end()
+		acted := false
+		left, killPoint = point, func() {
+			if left--; left == 0 {
+				acted = act(r)
+			}
+		}
+		h := r.history()
+		h.AnyRunIsLive = func() bool { return false }
+		_, _, err := h.Undo(Choice{Steps: []policy.Step{1}}, "undo", nil)
+		r.must(err)
+		if killPoint = func() {}; acted {
+			times++
+			check(r)
+		}
+	}
+	if times == 0 {
+		t.Fatal("the user never acted")
+	}
+}
+
+func TestUndoKeepsWhatTheUserAppendsMeanwhile(t *testing.T) {
+	var user sync.WaitGroup
+	var failure error
+	atEachPointOfUndo(t, func(r *rig) { r.write("f", "second") }, func(r *rig) bool {
+		done := make(chan struct{})
+		user.Go(func() {
+			defer close(done)
+			file, err := os.OpenFile(r.path("f"), os.O_WRONLY|os.O_APPEND, 0)
+			_, written := file.WriteString(", mine")
+			failure = errors.Join(err, written, file.Close())
+		})
+		select {
+		case <-done:
+		case <-time.After(100 * time.Millisecond): // it waits for undo's lease
+		}
+		return true
+	}, func(r *rig) {
+		user.Wait()
+		if text := r.read("f"); failure != nil || text != "first, mine" && text != "second, mine" {
+			t.Errorf("the file has %q; error %v", text, failure)
+		}
+	})
+}
+
+func TestUndoKeepsWhatTheUserSavesOverAFileThatItRemoves(t *testing.T) {
+	atEachPointOfUndo(t, func(r *rig) { r.write("new", "run") }, func(r *rig) bool {
+		r.must(linux.WriteAtomic(unix.AT_FDCWD, r.path("new"), []byte("mine"), 0o644))
+		return true
+	}, func(r *rig) { r.wantFiles("f", "first", "new", "mine") })
+}
