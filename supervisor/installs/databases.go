@@ -103,6 +103,9 @@ func overwrite(dir int, name, hostPath string) error {
 		return err
 	}
 	file, size := os.NewFile(uintptr(fd), name), int64(0)
+	if versionOf(dir, name) == versionOf(unix.AT_FDCWD, hostPath) { // the overlay has just copied it, with its time
+		return file.Close()
+	}
 	if fd, err = linux.Open(hostPath, unix.O_RDONLY|unix.O_NONBLOCK); err == nil {
 		host := os.NewFile(uintptr(fd), hostPath)
 		defer host.Close()
