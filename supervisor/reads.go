@@ -18,7 +18,7 @@ func (r *run) guardReads() error {
 	r.masker = masking.New(masking.Config{
 		Judge: r.judge, Workspace: r.plan.Places.Workspace, History: r.held,
 		Twin: r.box.Twin(), Copies: r.box.RunDir(), Mount: r.box.CoverWatched,
-		HeldVersion: r.held.MaskedVersion, RenewHeld: r.held.RenewCover,
+		HeldVersion: r.held.VersionToMask, RenewHeld: r.held.RenewCover,
 		IsGit: isGit, Flush: r.held.BeforeExec, AddCredential: r.network.AddCredential, Masked: r.live.wants.NoteMasked,
 		Refused: r.refuse, Tell: r.notices.Tell, Say: r.say,
 	})

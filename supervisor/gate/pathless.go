@@ -44,40 +44,40 @@ func (p *pathless) isTmpfile() bool {
 	return p.isRunsOwn() && strings.HasSuffix(p.shown, "/#"+strconv.FormatUint(p.stat.Ino, 10)+deletedMark)
 }
 
-// pathOfDescriptor returns the path of the file behind one of the caller's descriptors, or a *pathless error.
-func (r *resolver) pathOfDescriptor(fd int) (string, error) {
+// pathOfDescriptor returns the path of the file behind one of the caller's descriptors and the inode at that path, or a *pathless error.
+func (r *resolver) pathOfDescriptor(fd int) (string, linux.Inode, error) {
 	held, err := r.thread.hold(fd)
 	if err != nil {
-		return "", err
+		return "", linux.Inode{}, err
 	}
-	name, err := r.pathOfHeld(held)
+	name, inode, err := r.pathOfHeld(held)
 	if file, ok := errors.AsType[*pathless](err); ok {
 		file.writable = strings.HasSuffix(file.shown, deletedMark) && file.stat.Nlink > 0 && r.thread.writesTo(fd, &file.stat)
 	}
-	return name, err
+	return name, inode, err
 }
 
-// pathOfHeld returns the path of a file that the gate holds open and closes it, or passes it on in a *pathless error.
-func (r *resolver) pathOfHeld(held int) (name string, err error) {
+// pathOfHeld is pathOfDescriptor for a file that the gate holds open. It closes that, or passes it on in the error.
+func (r *resolver) pathOfHeld(held int) (name string, inode linux.Inode, err error) {
 	file := &pathless{fd: held}
 	file.shown, err = r.thread.readlink(unix.AT_FDCWD, linux.FdPath(held))
 	if err = errors.Join(err, unix.Fstat(held, &file.stat)); err != nil {
 		unix.Close(held)
-		return "", err
+		return "", linux.Inode{}, err
 	}
 	var stat unix.Stat_t
 	found, err := linux.OpenIn(r.root, file.shown, unix.O_PATH|unix.O_NOFOLLOW, 0)
 	if err == nil {
 		err = errors.Join(unix.Fstat(found, &stat), unix.Close(found))
 	}
-	if r.lastFound = linux.InodeOf(&stat); err == nil && (r.lastFound == linux.InodeOf(&file.stat) || file.isCover()) {
+	if inode = linux.InodeOf(&stat); err == nil && (inode == linux.InodeOf(&file.stat) || file.isCover()) {
 		unix.Close(held)
-		return file.shown, nil
+		return file.shown, inode, nil
 	}
 	if now, _ := r.thread.readlink(unix.AT_FDCWD, linux.FdPath(held)); now == file.shown+deletedMark && unix.Fstat(held, &file.stat) == nil {
 		file.shown = now // it was deleted just now
 	}
-	return "", file
+	return "", linux.Inode{}, file
 }
 
 // isCover reports whether the file is mounted by itself, as the copy of a masked or held file is. It then

@@ -29,8 +29,6 @@ type resolver struct {
 	thread *thread
 	chroot string // the caller's root directory, if it has changed it
 
-	lastFound linux.Inode // what pathOfHeld found at the path that it returned
-
 	// With lockPath, an entry's path is locked from before its stat until release.
 	lockPath bool
 	locked   *sync.Mutex
@@ -55,12 +53,12 @@ type directory struct {
 // no path comes as a *pathless error.
 func (r *resolver) locate(o operand) (Entry, error) {
 	if o.byDescriptor {
-		name, err := r.pathOfDescriptor(o.dir)
+		name, inode, err := r.pathOfDescriptor(o.dir)
 		if err != nil {
 			return Entry{}, err
 		}
 		entry, err := r.entryAt(name)
-		if err == nil && linux.InodeOf(&entry.Stat) != r.lastFound { // it was deleted before the path was locked
+		if err == nil && linux.InodeOf(&entry.Stat) != inode { // it was deleted before the path was locked
 			r.release(&entry)
 			err = unix.ENOENT
 		}
@@ -95,7 +93,7 @@ func (r *resolver) start(o operand) (from, name string, err error) {
 	} else if !strings.HasSuffix(from, deletedMark) {
 		return from, o.path, nil
 	}
-	_, err = r.pathOfDescriptor(o.dir)
+	_, _, err = r.pathOfDescriptor(o.dir)
 	deleted, ok := errors.AsType[*pathless](err)
 	if !ok {
 		return from, o.path, err // the mark may be part of a real name
@@ -137,7 +135,7 @@ func (l *lookup) walk(from, name string) (Entry, error) {
 			return Entry{}, unix.EOPNOTSUPP
 		}
 		if fd, rest, ok := ownDescriptor(name); ok && l.isUnrestricted() && (rest != "" || l.follow) {
-			target, err := l.pathOfDescriptor(fd)
+			target, _, err := l.pathOfDescriptor(fd)
 			if errors.Is(err, unix.EBADF) {
 				err = unix.ENOENT
 			}
@@ -318,7 +316,7 @@ func (l *lookup) readLink(dir directory, name string) (target string, magic bool
 		if err != nil {
 			return "", true, err
 		}
-		target, err = l.pathOfHeld(held)
+		target, _, err = l.pathOfHeld(held)
 		return target, true, err
 	}
 	return target, false, err

@@ -26,7 +26,6 @@ type Sandbox interface {
 type cover struct {
 	source string // its name in RunDir
 	shown  *content
-	host   fileVersion // of the file below it. The kernel removes the mount when that is replaced.
 }
 
 // fileVersion changes whenever a file does.
@@ -62,9 +61,9 @@ func (t *tracked) heldVersion(current *content) *content {
 	return current.with(t.applySettings(current.Data, entries))
 }
 
-// MaskedVersion returns a hook or settings file as the run has written it, if part of that is held. One that has
+// VersionToMask returns a hook or settings file as the run has written it, if part of that is held. One that has
 // secrets gets no cover here: the caller must show it to the run, masked. It returns none where only the host's file has secrets.
-func (tr *Tracker) MaskedVersion(path string) ([]byte, bool) {
+func (tr *Tracker) VersionToMask(path string) ([]byte, bool) {
 	tr.mutex.Lock()
 	defer tr.mutex.Unlock()
 	t := tr.tracked[path]
@@ -87,8 +86,10 @@ func (tr *Tracker) RenewCover(path string) string {
 	}
 	tr.mutex.Lock()
 	defer tr.mutex.Unlock()
-	tr.followHost()
-	if c := tr.covers[tr.tracked[path]]; c != nil {
+	t := tr.tracked[path]
+	tr.noticeChange(t)
+	tr.updateCovers()
+	if c := tr.covers[t]; c != nil {
 		return c.source
 	}
 	return ""
@@ -101,31 +102,30 @@ func (tr *Tracker) isMasked(path string, file *content) bool {
 // updateCovers follows the changes that have been made since it last ran. The mutex must be held.
 func (tr *Tracker) updateCovers() {
 	for t := range tr.changed {
-		host := versionOf(t.Path)
 		if err := tr.updateCover(t); err != nil {
 			tr.config.Held(t.Path, fmt.Sprintf("Your change to %q is held, and does not take effect in this run either: %v.", t.Path, err))
 		}
-		if delete(tr.uncovered, t); t.kind == config && len(t.Add) > 0 && tr.covers[t] == nil && tr.tracked[t.Path] == t {
-			tr.uncovered[t] = host
+		// Held settings can be without a cover for a while, as when their file does not parse.
+		if tr.covers[t] == nil && (t.kind != config || len(t.Add) == 0 || tr.tracked[t.Path] != t) {
+			delete(tr.below, t)
 		}
 	}
 	clear(tr.changed)
-	tr.hasCovers.Store(len(tr.covers)+len(tr.uncovered) > 0)
+	tr.hasCovers.Store(len(tr.below) > 0)
 }
 
 // followHost notices the covered files that the user has changed from outside.
 func (tr *Tracker) followHost() {
-	for t, c := range tr.covers {
-		if versionOf(t.Path) != c.host {
-			tr.changed[t] = true
-		}
-	}
-	for t, host := range tr.uncovered {
-		if versionOf(t.Path) != host {
-			tr.changed[t] = true
-		}
+	for t := range tr.below {
+		tr.noticeChange(t)
 	}
 	tr.updateCovers()
+}
+
+func (tr *Tracker) noticeChange(t *tracked) {
+	if host, follows := tr.below[t]; follows && versionOf(t.Path) != host {
+		tr.changed[t] = true
+	}
 }
 
 func (tr *Tracker) updateCover(t *tracked) error {
@@ -133,11 +133,12 @@ func (tr *Tracker) updateCover(t *tracked) error {
 	if box == nil || old == nil && !t.isHeld() {
 		return nil
 	}
-	host := versionOf(t.Path)
+	oldHost, host := tr.below[t], versionOf(t.Path)
+	tr.below[t] = host
 	current, _ := read(t.Path)
 	wanted := t.heldVersion(current)
 	masked := tr.isMasked(t.Path, wanted) || tr.isMasked(t.Path, current)
-	if old != nil && old.host == host && !masked && same(wanted, old.shown) && wanted.Mode == old.shown.Mode {
+	if old != nil && oldHost == host && !masked && same(wanted, old.shown) && wanted.Mode == old.shown.Mode {
 		return nil
 	}
 	if old != nil {
@@ -147,13 +148,13 @@ func (tr *Tracker) updateCover(t *tracked) error {
 	switch {
 	case tr.tracked[t.Path] != t: // whatever is mounted there is not this file's
 		return nil
-	case (masked || wanted == nil) && old != nil && old.host.inode == host.inode:
+	case (masked || wanted == nil) && old != nil && oldHost.inode == host.inode:
 		return box.Uncover(t.Path)
 	case masked || wanted == nil:
 		return nil
 	}
 	tr.sources++
-	c := &cover{source: "held-" + strconv.Itoa(tr.sources), shown: wanted, host: host}
+	c := &cover{source: "held-" + strconv.Itoa(tr.sources), shown: wanted}
 	err := create(box.RunDir(), c.source, wanted)
 	if err == nil {
 		err = box.Cover(t.Path, c.source)

@@ -23,8 +23,8 @@ func (tr *Tracker) SetMounts(mounts []policy.Mount) {
 		tr.learnUserFiles(tr.config.Env)
 		tr.examineAgain("", examined)
 	}
-	for t, c := range tr.covers { // a new mount may have hidden it
-		c.host.size, tr.changed[t] = -1, true
+	for t := range tr.covers { // a new mount may have hidden it
+		tr.below[t], tr.changed[t] = fileVersion{inode: tr.below[t].inode, size: -1}, true
 	}
 	tr.updateCovers()
 }

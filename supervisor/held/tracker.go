@@ -79,7 +79,7 @@ type Tracker struct {
 	writers      map[*writer]bool
 	staging      atomic.Int32 // how many staging files have not been judged yet
 	covers       map[*tracked]*cover
-	uncovered    map[*tracked]fileVersion // held settings whose file can have no cover for now, as when it does not parse
+	below        map[*tracked]fileVersion // of each host file that has or needs a cover. The kernel removes the mount when that is replaced.
 	changed      map[*tracked]bool        // since their covers were last updated
 	hasCovers    atomic.Bool
 	sources      int // how many covers have been made
@@ -107,7 +107,7 @@ func New(config Config) *Tracker {
 	tr := &Tracker{
 		config: config, places: config.Plan.Places, store: storeOf(config.Run.Dir),
 		tracked: map[string]*tracked{}, writers: map[*writer]bool{}, parents: map[*tracked]parent{},
-		covers: map[*tracked]*cover{}, uncovered: map[*tracked]fileVersion{}, changed: map[*tracked]bool{},
+		covers: map[*tracked]*cover{}, below: map[*tracked]fileVersion{}, changed: map[*tracked]bool{},
 	}
 	tr.history = history{
 		places: tr.places, findGit: tr.findGit,

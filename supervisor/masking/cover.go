@@ -36,6 +36,7 @@ type cover struct {
 
 	mirroredMode uint32 // the real file's permissions, when the copy was last given them
 
+	isHeld   bool // what was last read is the run's version, of which the host lacks a part
 	outdated bool // the rules have changed since it was rendered
 
 	// unexposed is set for a real file that has been covered since it was made, so that the run can have no descriptor for it.
@@ -96,7 +97,8 @@ func (m *Masker) look(file string, ifClean coverRule) (version, linux.Inode, *co
 
 // contentOf returns what a cover is rendered from: the real file, with any changes of the run's that are held.
 func (m *Masker) contentOf(c *cover) (string, error) {
-	if content, ok := m.HeldVersion(c.path); ok {
+	content, isHeld := m.HeldVersion(c.path)
+	if c.isHeld = isHeld; isHeld {
 		return string(content), nil
 	}
 	return readHeld(c.real)

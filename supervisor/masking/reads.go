@@ -110,8 +110,8 @@ func (m *Masker) mayGetSecrets(c *cover) bool {
 	var stat unix.Stat_t
 	switch {
 	case m.masks.IsGitConfig(c.path):
-		_, isHeld := m.HeldVersion(c.path) // a token that the run wrote is no secret, but keeps package held from covering it
-		return isHeld && m.Hides(c.path, []byte(c.content))
+		// A token that the run wrote is no secret, but keeps package held from covering it.
+		return c.isHeld && m.Hides(c.path, []byte(c.content))
 	case m.isBeingWritten(c):
 		return true
 	case unix.Fstat(c.real, &stat) == nil && stat.Nlink > 1:

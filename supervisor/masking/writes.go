@@ -111,10 +111,8 @@ func (m *Masker) isCleanGitConfig(c *gate.Change) bool {
 
 func (m *Masker) startWriting(c *gate.Change) (covered *cover, err error) {
 	if c.Op != policy.OpCreate {
-		if _, _, covered, err = m.look(c.At.Path, always); c.LostRace(err) {
-			return nil, gate.StaleError{}
-		} else if err != nil {
-			return nil, m.masks.RefuseUnmaskable(c.Op, c.At.Path, err)
+		if covered, err = m.coverToWrite(c); err != nil {
+			return nil, err
 		}
 	}
 	opening := *c
@@ -129,11 +127,9 @@ func (m *Masker) startWriting(c *gate.Change) (covered *cover, err error) {
 	}
 	target := os.NewFile(uintptr(opening.Opened), c.At.Path)
 	if c.Op == policy.OpCreate {
-		if _, _, covered, err = m.look(c.At.Path, always); err != nil {
-			if target.Close(); errors.Is(err, unix.ENOENT) { // the user has removed it already
-				return nil, gate.StaleError{}
-			}
-			return nil, m.masks.RefuseUnmaskable(c.Op, c.At.Path, err)
+		if covered, err = m.coverToWrite(c); err != nil {
+			target.Close()
+			return nil, err
 		}
 		covered.unexposed = true
 	}
@@ -142,6 +138,17 @@ func (m *Masker) startWriting(c *gate.Change) (covered *cover, err error) {
 	}
 	covered.target, covered.tid, covered.handed = target, c.Tid, -1
 	m.wake()
+	return covered, nil
+}
+
+// coverToWrite has the call start again if the user has just removed the file.
+func (m *Masker) coverToWrite(c *gate.Change) (*cover, error) {
+	_, _, covered, err := m.look(c.At.Path, always)
+	if c.LostRace(err) || c.Op == policy.OpCreate && errors.Is(err, unix.ENOENT) {
+		return nil, gate.StaleError{}
+	} else if err != nil {
+		return nil, m.masks.RefuseUnmaskable(c.Op, c.At.Path, err)
+	}
 	return covered, nil
 }
 
