@@ -45,6 +45,14 @@ func (j *Judge) RefuseReplacedFile(path string) *Refusal {
 	return j.withFix(no, OpWrite, filepath.Dir(path))
 }
 
+// RefuseNameless refuses to open a file that the rules for names cannot be applied to.
+func RefuseNameless(path string) *Refusal {
+	return &Refusal{
+		What: "read " + strconv.Quote(path), Rule: "it is a temporary file of ack-run's, or was moved out of the sandbox",
+		Fix: "Open the file by its own name.",
+	}
+}
+
 // RefuseHostSocket refuses a connection to a socket file that a host process serves.
 func RefuseHostSocket(path string) *Refusal {
 	return &Refusal{What: "connect to " + strconv.Quote(path), Rule: "the host's sockets are closed", Fix: `Name it under "sockets" in the policy.`}

@@ -23,6 +23,7 @@ type live struct {
 	wants           *hidden.Wants
 	toldWants       []policy.Allowance // only the queue's consumer uses it
 	guard           *readguard.Guard   // nil until a rule needs it
+	nameless        readguard.Open     // the last open of a file that has lost its name; only the guard's goroutine uses it
 
 	variables  atomic.Pointer[[]policy.EnvChange] // nil until there is one
 	files      atomic.Pointer[[]policy.Mount]     // the granted paths that are single files

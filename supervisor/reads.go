@@ -4,6 +4,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strings"
 
 	"ack-run/policy"
 	"ack-run/sandbox/linux"
@@ -42,7 +43,7 @@ func (r *run) startGuard(judge *policy.Judge) (err error) {
 		Twin:    r.box.Twin(),
 		Mounts:  slices.DeleteFunc(slices.Clone(r.mountPoints), func(point string) bool { return !watches(judge, point) }),
 		IsOpen: func(path string, isDir bool) bool {
-			return r.allMayRead(path, isDir) && (isDir || !r.masker.Watches(path))
+			return r.allMayRead(path, isDir) && (isDir || !r.masker.Watches(path) && !hasLostItsName(path))
 		},
 		Admit:         r.admitRead,
 		BeforeListing: r.masker.BeforeListing,
@@ -68,8 +69,14 @@ func (r *run) admitRead(open readguard.Open) readguard.Decision {
 		return readguard.Allow
 	}
 	admission := masking.Plain
-	if refusal == nil && !open.IsDir {
+	switch {
+	case refusal != nil || open.IsDir:
+	case !hasLostItsName(open.Path):
 		admission, refusal = r.masker.Admit(open.Tid, open.Path, open.Inode, open.Deleted)
+	case open == r.live.nameless:
+		refusal = policy.RefuseNameless(open.Path)
+	default: // it may have been replaced during the open, which then finds the new file
+		admission, r.live.nameless = masking.Covered, open
 	}
 	switch {
 	case refusal != nil:
@@ -84,6 +91,12 @@ func (r *run) admitRead(open readguard.Open) readguard.Decision {
 		return readguard.AllowAll
 	}
 	return readguard.Allow
+}
+
+// hasLostItsName is true of a file that may have had a denied or masked name a moment ago. The kernel shows "/" for one
+// that has been moved out of its mount, to which a descriptor still leads.
+func hasLostItsName(file string) bool {
+	return file == "/" || strings.HasPrefix(path.Base(file), linux.TempPrefix)
 }
 
 func (r *run) allMayRead(path string, isDir bool) bool {

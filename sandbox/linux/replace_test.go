@@ -13,11 +13,15 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func appendText(file, text string) error {
+func appendText(file, text string) error { return appendAfter(0, file, text) }
+
+// appendAfter pauses between the open and the write.
+func appendAfter(pause time.Duration, file, text string) error {
 	open, err := os.OpenFile(file, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err != nil {
 		return err
 	}
+	time.Sleep(pause)
 	_, err = open.WriteString(text)
 	return errors.Join(err, open.Close())
 }
@@ -93,6 +97,7 @@ func TestAChangeJustAfterTheCheckStays(t *testing.T) {
 		"a read":         {"old", "", false, func(file string) error { _, err := os.ReadFile(file); return err }},
 		"an idle open":   {"old", "", true, func(file string) error { return appendText(file, "") }},
 		"an append":      {"old", "old mine", true, func(file string) error { return appendText(file, " mine") }},
+		"a slow append":  {"old", "old mine", true, func(file string) error { return appendAfter(200*time.Millisecond, file, " mine") }},
 		"a rewrite":      {"old", "own", true, func(file string) error { return os.WriteFile(file, []byte("own"), 0o600) }},
 		"a rename":       {"old", "own", false, func(file string) error { return WriteAtomic(unix.AT_FDCWD, file, []byte("own"), 0o600) }},
 		"a first saving": {missing, "own", false, func(file string) error { return appendText(file, "own") }},

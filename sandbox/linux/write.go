@@ -13,7 +13,7 @@ import (
 // WriteAtomic replaces the file at path, which is relative to dir, so that a reader sees the old content
 // or the new and never a part. The mode is exact, whatever the umask. A symlink at path is replaced, not followed.
 func WriteAtomic(dir int, path string, data []byte, mode fs.FileMode) error {
-	draft := filepath.Join(filepath.Dir(path), ".ack-run-"+rand.Text())
+	draft := filepath.Join(filepath.Dir(path), TempPrefix+rand.Text())
 	fd, err := unix.Openat(dir, draft, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
 	if err != nil {
 		return &fs.PathError{Op: "write", Path: path, Err: err}

@@ -12,9 +12,11 @@ import (
 func HasWriters(fd int) bool { return tryLease(fd) != nil }
 
 // SurelyHasWriters is false where HasWriters cannot tell. NFS and SMB answer as for a writer unless the server has delegated the file.
-func SurelyHasWriters(fd int) bool {
+func SurelyHasWriters(fd int) bool { return meansInUse(fd, tryLease(fd)) }
+
+func meansInUse(fd int, leaseError error) bool {
 	var fs unix.Statfs_t
-	if !errors.Is(tryLease(fd), unix.EAGAIN) || unix.Fstatfs(fd, &fs) != nil {
+	if !errors.Is(leaseError, unix.EAGAIN) || unix.Fstatfs(fd, &fs) != nil {
 		return false
 	}
 	return fs.Type != unix.NFS_SUPER_MAGIC && fs.Type != unix.SMB2_SUPER_MAGIC && fs.Type != unix.CIFS_SUPER_MAGIC
@@ -30,13 +32,11 @@ func tryLease(fd int) error {
 }
 
 // AwaitLease takes a lease, and reports whether it has. Until that ends, an open by anyone else waits: for F_RDLCK one for writing,
-// and for F_WRLCK any. If the file is open in that way already, it gives that program a moment to close it.
-func AwaitLease(fd, kind int) bool {
-	const pause, attempts = 500 * time.Microsecond, 20
+// and for F_WRLCK any. If the file is open in that way already, it gives that program some time to close it.
+func AwaitLease(fd, kind int, patience time.Duration) bool {
 	err := setLease(fd, kind)
-	for i := 0; i < attempts && errors.Is(err, unix.EAGAIN); i++ {
-		time.Sleep(pause)
-		err = setLease(fd, kind)
+	for start := time.Now(); meansInUse(fd, err) && time.Since(start) < patience; err = setLease(fd, kind) {
+		time.Sleep(500 * time.Microsecond)
 	}
 	return err == nil
 }

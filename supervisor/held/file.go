@@ -18,7 +18,7 @@ const (
 	maxSize = 4 << 20 // of a file whose content is kept
 
 	// tempPrefix starts the name of a file on its way into place. A run may not touch such a name.
-	tempPrefix = ".ack-run-new-"
+	tempPrefix = linux.TempPrefix + "new-"
 )
 
 var errSpecial = errors.New("neither a file nor a symlink")

@@ -130,7 +130,7 @@ func (m *Masker) replace(tid int, file, content string, mode uint32) error {
 // putEmpty gives a name a new file in one step, so that the run never finds it missing. Its opens wait for the
 // mutex, and so for the content. No real value is ever under the temporary name.
 func (m *Masker) putEmpty(tid int, file string) error {
-	draft := path.Join(path.Dir(file), draftPrefix+"empty-"+rand.Text())
+	draft := path.Join(path.Dir(file), linux.TempPrefix+"empty-"+rand.Text())
 	created, err := m.apply(draft, gate.Change{Op: policy.OpCreate, Tid: tid, Flags: unix.O_WRONLY | unix.O_CREAT | unix.O_EXCL, Mode: 0o600, Umask: 0o022})
 	if err != nil {
 		return err

@@ -15,12 +15,9 @@ import (
 	"ack-run/sandbox/linux"
 )
 
-// draftPrefix starts the temporary name under which ack-run itself rewrites a file, real values included.
-const draftPrefix = ".ack-run-"
-
 // Watches reports whether Admit must be asked about each open of a file.
 func (m *Masker) Watches(file string) bool {
-	return m.masks.Layer(file) != policy.NotMasked || isCopy(file) || strings.HasPrefix(path.Base(file), draftPrefix) && m.masks.MayMaskUnder(path.Dir(file))
+	return m.masks.Layer(file) != policy.NotMasked || isCopy(file)
 }
 
 // isCopy knows a copy under its own name, where an ignore mark would also apply to its opens as a cover.
@@ -64,8 +61,6 @@ func (m *Masker) Admit(tid int, file string, opened linux.Inode, deleted bool) (
 		return Plain, nil
 	case isCopy(file):
 		return Copy, nil
-	case m.masks.Layer(file) == policy.NotMasked:
-		return Refused, m.masks.RefuseUnmaskable(policy.OpRead, file, errors.New("it is a temporary file of ack-run's"))
 	}
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
