@@ -63,6 +63,8 @@ func TestUndoKeepsWhatTheUserAppendsMeanwhile(t *testing.T) {
 		user.Wait()
 		if text := r.read("f"); failure != nil || text != "first, mine" && text != "second, mine" {
 			t.Errorf("the file has %q; error %v", text, failure)
+		} else if text == "first, mine" {
+			r.wantLeft(r.undo(Choice{Steps: []policy.Step{-1}, SkipConflicts: true}), map[string]Obstacle{"f": ChangedOutside})
 		}
 	})
 }

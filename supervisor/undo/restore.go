@@ -30,6 +30,7 @@ type restorer struct {
 	done, total int
 	leases      bool // see History.AnyRunIsLive
 
+	filled  state    // the file of the piece of work in hand, just before it was closed
 	missing []string // what the piece of work in hand could not restore
 	doubt   string   // why that piece may not be exact
 	remark  string   // on that piece, although it counts as exact
@@ -85,7 +86,7 @@ func (x *restorer) conclude(v *verdict, err error) {
 	default:
 		v.note = cmp.Or(v.note, x.remark)
 	}
-	x.missing, x.doubt, x.remark = nil, "", ""
+	x.filled, x.missing, x.doubt, x.remark = state{}, nil, "", ""
 	x.advance()
 }
 
@@ -149,7 +150,7 @@ func (x *restorer) commit(r record, at place, change func() error) error {
 }
 
 // parkingPrefix starts the temporary names.
-const parkingPrefix = ".ack-run-undo-"
+const parkingPrefix = linux.TempPrefix + "undo-"
 
 // depart moves an object away from its present name: to the wanted name if that is free, and else to a
 // temporary name in the nearest folder that is not about to be removed.
@@ -221,7 +222,7 @@ func (x *restorer) remove(s *dentry, planned state) error {
 }
 
 // leavingName is the file in the store that is being deleted.
-const leavingName = "leaving"
+const leavingName = linux.TempPrefix + "leaving"
 
 // unlink deletes what has just been saved, and not a file that the user saves in its place at that moment. Making sure
 // takes twice as long, which build output and git's objects are spared: nobody edits those.

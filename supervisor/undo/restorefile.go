@@ -85,13 +85,15 @@ func (x *restorer) overwrite(at, from place, found, want state) error {
 // lease lasts until the file is closed. A line that the user appends then lands after the restored content, not under it.
 func (x *restorer) lease(target *os.File) {
 	if x.leases {
-		linux.AwaitLease(int(target.Fd()), unix.F_WRLCK)
+		linux.AwaitLease(int(target.Fd()), unix.F_WRLCK, 10*time.Millisecond)
 	}
 }
 
 // fillAndClose records how a failure leaves the file, so that the next undo does not take that for someone's edit.
 func (x *restorer) fillAndClose(at place, target, source *os.File) error {
-	if err := errors.Join(fill(target, source), target.Close()); err != nil {
+	err := fill(target, source)
+	x.filled, _ = stateOfFd(int(target.Fd()))
+	if err = errors.Join(err, target.Close()); err != nil {
 		return errors.Join(err, x.recordResult(at, false))
 	}
 	killPoint()
@@ -193,7 +195,7 @@ func (x *restorer) finish(at place, want state) error {
 			x.missing = append(x.missing, "its whole mode")
 		}
 	}
-	if !want.isDir() && found.mtime != want.mtime {
+	if !want.isDir() && found.mtime != want.mtime && found == x.withoutLaterWrite(found) {
 		if err := at.setTime(want.mtime); errors.Is(err, unix.EPERM) {
 			x.remark = "only its owner can set its time back"
 		} else {
@@ -204,12 +206,20 @@ func (x *restorer) finish(at place, want state) error {
 	return errors.Join(append(errs, x.recordResult(at, want.attrs != ""))...)
 }
 
+// withoutLaterWrite takes out of a file's state what the user has added since undo filled it, so that a redo sees their change.
+func (x *restorer) withoutLaterWrite(found state) state {
+	if found.inode == x.filled.inode {
+		found.size = x.filled.size
+	}
+	return found
+}
+
 func (x *restorer) recordResult(at place, withAttributes bool) error {
 	left, err := at.look()
 	if err != nil {
 		return err
 	}
-	if withAttributes {
+	if left = x.withoutLaterWrite(left); withAttributes {
 		left.attrs, _ = at.readAttributes() // without them, a redo does not notice a later change to them
 	}
 	if x.storage.note(record{kind: kindResult, step: x.step, path: at.path, at: left}) == nil { // without it, undo is only more cautious
