@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -91,6 +92,9 @@ func (c Channel) Receive(m Message, limit int) (extras Extras, err error) {
 			extras = Extras{packet.Fds, packet.Pid}
 		} else {
 			linux.CloseAll(packet.Fds)
+		}
+		if cap(data)-len(data) < len(packet.Data) {
+			data = slices.Grow(data, len(data)) // append would copy a large message four times over
 		}
 		switch kind, data = packet.Data[0], append(data, packet.Data[1:]...); {
 		case kind == failure:

@@ -35,10 +35,13 @@ func Read(path string) ([]byte, error) {
 
 // ReadOpen is Read for an open file.
 func ReadOpen(file *os.File) ([]byte, error) {
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() || info.Size() > MaxBytes {
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() || info.Size() > MaxBytes {
 		return nil, fmt.Errorf("%s is not a regular file of at most %d MiB", file.Name(), MaxBytes>>20)
 	}
-	return io.ReadAll(io.LimitReader(file, MaxBytes))
+	content := bytes.NewBuffer(make([]byte, 0, info.Size()+bytes.MinRead)) // .claude.json grows to megabytes
+	_, err = content.ReadFrom(io.LimitReader(file, MaxBytes))
+	return content.Bytes(), err
 }
 
 type format int
@@ -83,24 +86,32 @@ func Parse(name string, data []byte) (Table, error) {
 	return table, nil
 }
 
-func parseJSON(data []byte) (table Table, err error) {
-	if !json.Valid(data) {
-		if bytes.Count(data, []byte("["))+bytes.Count(data, []byte("{")) > maxBrackets {
-			return nil, errTooComplex
-		}
-		if data, err = hujson.Standardize(append(bytes.Clone(data), '\n')); err != nil {
-			return nil, err
-		}
+func parseJSON(data []byte) (Table, error) {
+	if table, err := parseStrictJSON(data); err == nil {
+		return table, nil
+	} else if bytes.Count(data, []byte("["))+bytes.Count(data, []byte("{")) > maxBrackets {
+		return nil, errNotJSON
 	}
+	data, err := hujson.Standardize(append(bytes.Clone(data), '\n'))
+	if err != nil {
+		return nil, err
+	}
+	return parseStrictJSON(data)
+}
+
+func parseStrictJSON(data []byte) (table Table, err error) {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
-	return table, decoder.Decode(&table)
+	if err = decoder.Decode(&table); err == nil && len(bytes.TrimSpace(data[decoder.InputOffset():])) > 0 {
+		err = errNotJSON
+	}
+	return table, err
 }
 
 // maxBrackets keeps broken JSON from overflowing the stack of hujson, which does not limit nesting.
 const maxBrackets = 20_000
 
-var errTooComplex = errors.New("not valid JSON")
+var errNotJSON = errors.New("not valid JSON")
 
 // Format writes a table as TOML or JSON, which is YAML too.
 func Format(name string, table Table) ([]byte, error) {
