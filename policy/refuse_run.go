@@ -49,7 +49,7 @@ func (j *Judge) RefuseReplacedFile(path string) *Refusal {
 func RefuseNameless(path string) *Refusal {
 	return &Refusal{
 		What: "read " + strconv.Quote(path), Rule: "it is a temporary file of ack-run's, or was moved out of the sandbox",
-		Fix: "Open the file by its own name.",
+		Fix: "Open the file by its usual name. If this is its name, the user can rename it from outside.",
 	}
 }
 

@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 
 	"ack-run/overlay"
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
 	"ack-run/policy"
 	"ack-run/supervisor/control"
 	"ack-run/supervisor/feedback/hidden"
@@ -23,7 +25,6 @@ type live struct {
 	wants           *hidden.Wants
 	toldWants       []policy.Allowance // only the queue's consumer uses it
 	guard           *readguard.Guard   // nil until a rule needs it
-	nameless        readguard.Open     // the last open of a file that has lost its name; only the guard's goroutine uses it
 
 	variables  atomic.Pointer[[]policy.EnvChange] // nil until there is one
 	files      atomic.Pointer[[]policy.Mount]     // the granted paths that are single files
@@ -34,6 +35,8 @@ type live struct {
 	plan      *policy.Plan
 	allowed   []policy.Allowance
 	dismissed []uint16 // ports that are not offered again
+
+	nameless *simplelru.LRU[readguard.Open, struct{}] // the opens that admitNameless has restarted; only the guard uses it
 }
 
 func (r *run) serveControl() error {

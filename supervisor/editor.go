@@ -49,5 +49,5 @@ func (r *run) seesWhole(path string) bool {
 	if errors.Is(err, fs.ErrNotExist) { // it is yet to be written
 		resolved, err = filepath.Clean(path), nil
 	}
-	return err == nil && policy.Within(resolved, r.plan.Places.Workspace) && r.allMayRead(resolved, false) && !r.masker.Watches(resolved)
+	return err == nil && policy.Within(resolved, r.plan.Places.Workspace) && r.allMayRead(resolved, false) && !r.isGuarded(resolved)
 }

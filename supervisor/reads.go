@@ -4,7 +4,8 @@ import (
 	"os"
 	"path"
 	"slices"
-	"strings"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"ack-run/policy"
 	"ack-run/sandbox/linux"
@@ -38,12 +39,13 @@ func (r *run) startGuard(judge *policy.Judge) (err error) {
 	if r.live.guard != nil || !judge.DeniesReads() && !r.plan.Layers.Masks() {
 		return nil
 	}
+	r.live.nameless, _ = simplelru.NewLRU[readguard.Open, struct{}](maxNamelessOpens, nil) // fails only for a size below 1
 	r.live.guard, err = readguard.Start(readguard.Config{
 		Monitor: r.box,
 		Twin:    r.box.Twin(),
 		Mounts:  slices.DeleteFunc(slices.Clone(r.mountPoints), func(point string) bool { return !watches(judge, point) }),
 		IsOpen: func(path string, isDir bool) bool {
-			return r.allMayRead(path, isDir) && (isDir || !r.masker.Watches(path) && !hasLostItsName(path))
+			return r.allMayRead(path, isDir) && (isDir || !r.isGuarded(path))
 		},
 		Admit:         r.admitRead,
 		BeforeListing: r.masker.BeforeListing,
@@ -71,12 +73,10 @@ func (r *run) admitRead(open readguard.Open) readguard.Decision {
 	admission := masking.Plain
 	switch {
 	case refusal != nil || open.IsDir:
-	case !hasLostItsName(open.Path):
+	case hasLostItsName(open.Path):
+		admission, refusal = r.admitNameless(open)
+	default:
 		admission, refusal = r.masker.Admit(open.Tid, open.Path, open.Inode, open.Deleted)
-	case open == r.live.nameless:
-		refusal = policy.RefuseNameless(open.Path)
-	default: // it may have been replaced during the open, which then finds the new file
-		admission, r.live.nameless = masking.Covered, open
 	}
 	switch {
 	case refusal != nil:
@@ -93,11 +93,8 @@ func (r *run) admitRead(open readguard.Open) readguard.Decision {
 	return readguard.Allow
 }
 
-// hasLostItsName is true of a file that may have had a denied or masked name a moment ago. The kernel shows "/" for one
-// that has been moved out of its mount, to which a descriptor still leads.
-func hasLostItsName(file string) bool {
-	return file == "/" || strings.HasPrefix(path.Base(file), linux.TempPrefix)
-}
+// isGuarded reports whether each open of a file that the rules allow needs a closer look.
+func (r *run) isGuarded(file string) bool { return r.masker.Watches(file) || hasLostItsName(file) }
 
 func (r *run) allMayRead(path string, isDir bool) bool {
 	return r.judge.Access(policy.Access{Op: policy.OpRead, Path: path, IsDir: isDir}) == nil && r.judge.BlocksHarness(path) == nil

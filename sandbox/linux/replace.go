@@ -11,7 +11,7 @@ import (
 // ErrChanged is the error for a file that someone else has changed first.
 var ErrChanged = errors.New("it was changed just now, and is left as it is")
 
-// TempPrefix starts the name of a file of the user's that is on its way into or out of place. No run may read such a file,
+// TempPrefix starts the name of a file of the user's that is on its way into or out of place. The read guard refuses such a file,
 // as its name no longer tells which rules apply.
 const TempPrefix = ".ack-run-"
 
@@ -60,6 +60,7 @@ func (d displacement) make() error {
 	end := time.Now().Add(totalPatience)
 	err := d.attempt(firstPatience)
 	for errors.Is(err, errRaced) && time.Now().Before(end) {
+		time.Sleep(100 * time.Microsecond) // for the program whose open has waited
 		err = d.attempt(time.Until(end))
 	}
 	switch { // a program that only keeps opening the file must not keep it in place
