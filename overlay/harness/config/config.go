@@ -102,7 +102,7 @@ func parseJSON(data []byte) (Table, error) {
 func parseStrictJSON(data []byte) (table Table, err error) {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
-	if err = decoder.Decode(&table); err == nil && len(bytes.TrimSpace(data[decoder.InputOffset():])) > 0 {
+	if err = decoder.Decode(&table); err == nil && len(bytes.TrimLeft(data[decoder.InputOffset():], " \t\r\n")) > 0 {
 		err = errNotJSON
 	}
 	return table, err
