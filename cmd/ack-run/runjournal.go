@@ -53,10 +53,7 @@ func (c *call) openJournal(words []string) (*runJournal, error) {
 		return nil, err
 	}
 	j.history.NeedsReview = held.NeedsReview(header, c.caller.Env)
-	j.history.AnyRunIsLive = func() bool {
-		runs, err := record.All(state)
-		return err != nil || slices.ContainsFunc(runs, record.Run.Live)
-	}
+	j.history.WatchRuns = func() func() bool { return record.WatchRuns(state) }
 	if !run.Live() {
 		j.history.AwaitEnd()
 	}

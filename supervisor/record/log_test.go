@@ -209,6 +209,22 @@ func TestANewerLogIsRefusedByName(t *testing.T) {
 	}
 }
 
+func TestWatchRunsNoticesLiveAndNewRuns(t *testing.T) {
+	places := newPlaces(t)
+	settled := func() func() bool {
+		time.Sleep(50 * time.Millisecond)
+		return WatchRuns(places.State)
+	}
+	finished(t, places)
+	noneIsLive := settled()
+	if !noneIsLive() {
+		t.Error("a finished run counts as live")
+	}
+	if start(t, places); noneIsLive() || settled()() {
+		t.Error("a live run was missed")
+	}
+}
+
 func TestFind(t *testing.T) {
 	here := newPlaces(t)
 	there := policy.Places{Workspace: "/other", State: here.State}

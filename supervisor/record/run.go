@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ack-run/policy"
+	"ack-run/sandbox/linux"
 )
 
 const (
@@ -124,6 +125,16 @@ func All(state string) ([]Run, error) {
 		}
 	}
 	return runs, nil
+}
+
+// WatchRuns returns a cheap test that none of the caller's runs is live. It fails for good once one has been launched.
+func WatchRuns(state string) (noneIsLive func() bool) {
+	var before, now unix.Stat_t
+	err := unix.Stat(runsDir(state), &before)
+	isLaunching := linux.JustChanged(&before) // a run makes its folder before it locks its log
+	runs, unlisted := All(state)
+	none := err == nil && unlisted == nil && !isLaunching && !slices.ContainsFunc(runs, Run.Live)
+	return func() bool { return none && unix.Stat(runsDir(state), &now) == nil && now.Ctim == before.Ctim }
 }
 
 func (r Run) logPath() string { return filepath.Join(r.Dir, logName) }

@@ -30,7 +30,7 @@ func atEachPointOfUndo(t *testing.T, run func(*rig), act func(*rig) bool, check 
 			}
 		}
 		h := r.history()
-		h.AnyRunIsLive = func() bool { return false }
+		h.WatchRuns = func() func() bool { return func() bool { return true } }
 		_, _, err := h.Undo(Choice{Steps: []policy.Step{1}}, "undo", nil)
 		r.must(err)
 		if killPoint = func() {}; acted {

@@ -9,6 +9,9 @@ import (
 	"ack-run/supervisor/gate"
 )
 
+// indexName is that of a git directory's index.
+const indexName = "index"
+
 // InGit reports whether a path is part of a repository's own data.
 func InGit(path string, gitDirs []string) bool {
 	return strings.Contains(path, "/.git/") || slices.ContainsFunc(gitDirs, func(dir string) bool { return policy.Within(path, dir) })
@@ -49,7 +52,7 @@ func (p *plan) keepGitSound() {
 func (p *plan) overwriteRefreshedIndexes(handled map[string]bool) {
 	for s, t := range p.tasks {
 		conflict := t.obstacle == ChangedOutside || t.obstacle == ChangedLater
-		if s.name != "index" || !conflict || p.rescue || !t.found.isRegular() || t.want != nil && (t.want.alive() || !p.canRecreate(t.want)) {
+		if s.name != indexName || !conflict || p.rescue || !t.found.isRegular() || t.want != nil && (t.want.alive() || !p.canRecreate(t.want)) {
 			continue
 		}
 		index := s.path()

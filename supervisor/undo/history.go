@@ -25,9 +25,9 @@ type History struct {
 	Progress func(done, total int)
 	// NeedsReview, if set, keeps a held change from coming back.
 	NeedsReview NeedsReview
-	// AnyRunIsLive, if it is set and says no, has Undo make other programs wait to open a file that it is filling.
-	// The read guard of a live run cannot wait, and would refuse the open.
-	AnyRunIsLive func() bool
+	// WatchRuns, if set, is called as Undo begins. While no run is live, other programs must wait to open a file that
+	// Undo is filling. A run's read guard cannot wait, and would refuse the open.
+	WatchRuns func() (noneIsLive func() bool)
 
 	storage *storage
 	places  policy.Places
@@ -195,7 +195,9 @@ func (h *History) Undo(choice Choice, label string, preview []Action) ([]Action,
 		return isWorthKeeping(path, OutputGroup(rest) != "", h.places.GitDirs)
 	})
 	defer x.results.close()
-	x.leases = h.AnyRunIsLive != nil && !h.AnyRunIsLive()
+	if h.WatchRuns != nil {
+		x.mayLease = h.WatchRuns()
+	}
 	x.total = len(p.merges) + len(p.repairs) + len(p.tasks) + p.loneCount
 	x.run()
 	lone := loneActions{listed: actions()}

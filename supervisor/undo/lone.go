@@ -59,7 +59,7 @@ func (l *loneDeletions) key(path string) uint64 { return maphash.String(l.seed, 
 
 // mayBeLone leaves out the files that are judged together with others: git's index, and a database's logs.
 func (r *record) mayBeLone() bool {
-	if r.kind != kindRemove || !r.at.isRegular() || r.step < 0 || strings.HasSuffix(r.path, "/index") {
+	if r.kind != kindRemove || !r.at.isRegular() || r.step < 0 || strings.HasSuffix(r.path, "/"+indexName) {
 		return false
 	}
 	_, suffix := splitMember(r.path)

@@ -28,7 +28,7 @@ type restorer struct {
 	results     *resultWriter
 	progress    func(done, total int)
 	done, total int
-	leases      bool // see History.AnyRunIsLive
+	mayLease    func() bool // see History.WatchRuns
 
 	filled  state    // the file of the piece of work in hand, just before it was closed
 	missing []string // what the piece of work in hand could not restore
@@ -225,11 +225,11 @@ func (x *restorer) remove(s *dentry, planned state) error {
 const leavingName = linux.TempPrefix + "leaving"
 
 // unlink deletes what has just been saved, and not a file that the user saves in its place at that moment. Making sure
-// takes twice as long, which build output and git's objects are spared: nobody edits those.
+// takes twice as long, which build output and git's objects are spared: nobody edits those. Nor does it wait for a writer that --force overrides.
 func (x *restorer) unlink(at place, saved state) error {
 	if saved.isDir() {
 		return unix.Unlinkat(at.dir, at.name, unix.AT_REMOVEDIR)
-	} else if x.results == nil || !x.results.wanted(at.path) {
+	} else if x.results == nil || !x.results.wanted(at.path) || x.force && writersAt(at.path, saved.inode) == someWriters {
 		return unix.Unlinkat(at.dir, at.name, 0)
 	}
 	aside := x.store.named(leavingName)

@@ -84,7 +84,7 @@ func (x *restorer) overwrite(at, from place, found, want state) error {
 
 // lease lasts until the file is closed. A line that the user appends then lands after the restored content, not under it.
 func (x *restorer) lease(target *os.File) {
-	if x.leases {
+	if x.mayLease != nil && x.mayLease() {
 		linux.AwaitLease(int(target.Fd()), unix.F_WRLCK, 10*time.Millisecond)
 	}
 }
@@ -131,7 +131,9 @@ func (x *restorer) createFile(o *object, r record, at place) error {
 	if !x.rescue && x.end.isKnown && file.stamp <= x.lastChange() && x.store.wasTouched(file, x.lastChange()) {
 		x.doubt = "it has no checksum, and was changed in the journal after the run: check it"
 	}
-	if file.how == flagLinked || x.lacksRoomFor(file) {
+	// The next `git status` replaces git's index, so that must stay in the store for an undo after a redo.
+	isIndex := at.name == indexName && InGit(at.path, nil)
+	if file.how == flagLinked && (x.rescue || !isIndex) || x.lacksRoomFor(file) {
 		err := x.commit(r, at, func() error { return from.renameTo(at) })
 		if err == nil {
 			x.conditions[file.name()] = missing
