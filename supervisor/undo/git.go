@@ -1,16 +1,12 @@
 package undo
 
 import (
-	"path"
 	"slices"
 	"strings"
 
 	"ack-run/policy"
 	"ack-run/supervisor/gate"
 )
-
-// indexName is that of a git directory's index.
-const indexName = "index"
 
 // InGit reports whether a path is part of a repository's own data.
 func InGit(path string, gitDirs []string) bool {
@@ -19,7 +15,8 @@ func InGit(path string, gitDirs []string) bool {
 
 // freshensObject reports whether git is only touching an object, to keep it from being pruned.
 func freshensObject(c *gate.Change) bool {
-	return c.Op == policy.OpTouch && strings.Contains(c.At.Path, ".git/objects/")
+	_, inModule, _ := strings.Cut(c.At.Path, "/.git/modules/")
+	return c.Op == policy.OpTouch && (strings.Contains(c.At.Path, ".git/objects/") || strings.Contains(inModule, "/objects/"))
 }
 
 // adoptOwn keeps an unrecorded change to a file that the run made from looking like someone else's.
@@ -46,26 +43,6 @@ func (p *plan) keepGitSound() {
 	p.keepReferencedObjects(handled)
 }
 
-// overwriteRefreshedIndexes overwrites an index that was only refreshed later, as every `git status` and most
-// editors do. The sign is that nothing else in the repository has changed, and nobody outside has
-// added an object.
-func (p *plan) overwriteRefreshedIndexes(handled map[string]bool) {
-	for s, t := range p.tasks {
-		conflict := t.obstacle == ChangedOutside || t.obstacle == ChangedLater
-		if s.name != indexName || !conflict || p.rescue || !t.found.isRegular() || t.want != nil && (t.want.alive() || !p.canRecreate(t.want)) {
-			continue
-		}
-		index := s.path()
-		repository := path.Dir(index)
-		handled[index] = true
-		if p.isRepository(repository) && !p.hasLaterChanges(repository, handled) && !p.hasForeignObjects(repository) {
-			t.verdict = verdict{note: "git has rewritten it since"}
-		} else {
-			handled[index] = false
-		}
-	}
-}
-
 // keepReferencedObjects leaves a repository's new objects in place if something that stays may refer to
 // them: a commit made outside, or by a step that is not undone. Git ignores objects that nothing
 // needs, but is broken by a missing one.
@@ -80,7 +57,7 @@ func (p *plan) keepReferencedObjects(handled map[string]bool) {
 		}
 		repository := file[:end]
 		if _, known := inUse[repository]; !known {
-			inUse[repository] = p.isRepository(repository) && p.hasLaterChanges(repository, handled)
+			inUse[repository] = p.isRepository(repository) && (p.hasLaterChanges(repository, handled) || p.hasNewCommitGraph(repository))
 		}
 		if inUse[repository] {
 			t.obstacle, spared = stays, true
@@ -96,23 +73,37 @@ func (p *plan) isRepository(folder string) bool {
 	return head.exists()
 }
 
-// hasLaterChanges reports whether a git directory, its objects aside, has a change that stays and that is
-// not older than the chosen records.
+// hasLaterChanges reports whether a git directory, its objects aside, has a change that stays.
 func (p *plan) hasLaterChanges(repository string, handled map[string]bool) (newer bool) {
 	p.walk(repository, func(file string, found state) bool {
-		takenBack, known := handled[file]
-		newer = newer || found.isRegular() && !takenBack && (known || stamp(found.mtime) > p.since)
+		newer = newer || p.staysChanged(file, found, handled)
 		return !newer && file != repository+"/objects"
 	})
 	return newer
 }
 
-// hasForeignObjects reports whether a repository has a new object that no record mentions.
-func (p *plan) hasForeignObjects(repository string) (foreign bool) {
-	p.walk(repository+"/objects", func(file string, found state) bool {
-		isNew := stamp(found.mtime) > p.since
-		foreign = foreign || isNew && found.isRegular() && p.dentryAt(file).holder == nil
-		return isNew && !foreign
+// staysChanged reports whether a file has a change that is not older than the chosen records, and that the plan leaves.
+func (p *plan) staysChanged(file string, found state, handled map[string]bool) bool {
+	takenBack, known := handled[file]
+	return found.isRegular() && !takenBack && (known || stamp(found.mtime) > p.since)
+}
+
+// hasNewCommitGraph is true once `git maintenance` has listed the commits or packs, which must then stay.
+func (p *plan) hasNewCommitGraph(repository string) bool {
+	return slices.ContainsFunc(p.foreignObjectFiles(repository), func(file string) bool {
+		return strings.HasPrefix(file, "info/commit-graph") || file == "pack/multi-pack-index"
 	})
-	return foreign
+}
+
+// foreignObjectFiles lists the new files that no record mentions, relative to a repository's folder of objects.
+func (p *plan) foreignObjectFiles(repository string) (files []string) {
+	objects := repository + "/objects"
+	p.walk(objects, func(file string, found state) bool {
+		isNew := stamp(found.mtime) > p.since
+		if isNew && found.isRegular() && p.dentryAt(file).holder == nil {
+			files = append(files, file[len(objects)+1:])
+		}
+		return isNew || file == objects+"/info"
+	})
+	return files
 }

@@ -240,7 +240,7 @@ func (h *History) plan(choice Choice) (*plan, error) {
 	p := &plan{baselines: g, store: h.storage.store, roots: []string{h.places.Workspace}, force: choice.Force}
 	p.end, p.resumed = h.endOfRun(), resumed
 	paths := NewPathSet(p.withMembers(choice.Paths))
-	p.make(paths)
+	p.judgeAll(paths)
 	return p, p.planMerges(h, chosen, paths, choice.SkipConflicts)
 }
 

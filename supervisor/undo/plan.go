@@ -40,10 +40,15 @@ type verdict struct {
 	by        interference
 	note      string
 	conflicts string // the lines that kept it from being merged
+	forced    bool   // it overwrites a later change
 	inexact   bool   // it is done, but for what the note says
 }
 
 func (v *verdict) blocked() bool { return v.obstacle != NoObstacle }
+
+func (v *verdict) hasLaterChange() bool {
+	return v.obstacle == ChangedOutside || v.obstacle == ChangedLater || v.forced
+}
 
 // plan is the work that takes the host from its present state back to the baselines.
 type plan struct {
@@ -70,6 +75,11 @@ type plan struct {
 }
 
 func (p *plan) make(paths PathSet) {
+	p.judgeAll(paths)
+	p.keepGitSound()
+}
+
+func (p *plan) judgeAll(paths PathSet) {
 	p.paths, p.host, p.conditions = paths, p.store.host, map[string]condition{}
 	p.tasks, p.arrives = map[*dentry]*task{}, map[*object]*task{}
 	p.databaseVerdicts, p.replaced = map[*dentry]verdict{}, map[*object]bool{}
@@ -99,7 +109,6 @@ func (p *plan) make(paths PathSet) {
 		p.joinDatabases()
 	}
 	p.propagateBlocks()
-	p.keepGitSound()
 }
 
 func (p *plan) index() {
@@ -236,7 +245,7 @@ func (p *plan) applyForce(v *verdict) {
 	case v.obstacle == InUse:
 		v.obstacle, v.note = NoObstacle, v.note+"; restart it"
 	default:
-		v.obstacle, v.note = NoObstacle, "overwrites a later change"
+		v.obstacle, v.note, v.forced = NoObstacle, "overwrites a later change", true
 	}
 }
 

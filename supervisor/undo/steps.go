@@ -39,15 +39,28 @@ type Step struct {
 	Time    time.Time // of its last change
 	Changes []Change
 	Targets []policy.Step // for an undo: the steps that it was to take back, the latest first
+
+	resizesIndex bool // which a mere refresh of git's index does not
 }
 
-// IsIncidental reports whether the step did no more than refresh git's index and add objects, as
-// `git status` and the harnesses' snapshots do, or is the harness keeping notes in the git directory.
+// IsIncidental reports whether the step did no more than refresh git's index, as `git status` does, or add objects, as the
+// harnesses' snapshots do, or is the harness keeping notes in the git directory. A step that does both is a `git add`.
 func (s Step) IsIncidental() bool {
-	return !slices.ContainsFunc(s.Changes, func(c Change) bool {
-		harmless := path.Base(c.Path) == "index" && c.Outcome != Deleted || c.Outcome == Created && strings.Contains(c.Path, "/objects/")
-		return !c.InGit || s.Number != 0 && !harmless
-	})
+	var refreshes, adds bool
+	for _, c := range s.Changes {
+		switch {
+		case !c.InGit:
+			return false
+		case s.Number == 0:
+		case path.Base(c.Path) == indexName && c.Outcome != Deleted && !s.resizesIndex:
+			refreshes = true
+		case c.Outcome == Created && strings.Contains(c.Path, "/objects/"):
+			adds = true
+		default:
+			return false
+		}
+	}
+	return !refreshes || !adds
 }
 
 // stepBuilder gathers what one step did.
@@ -126,6 +139,9 @@ func (h *History) Steps() ([]Step, error) {
 func (d *stepBuilder) take(r *record, e effect) {
 	if r.kind.isChange() {
 		d.Time = r.stamp.time()
+	}
+	if r.kind == kindMove && path.Base(r.newPath) == indexName && r.at.size != r.over.size {
+		d.resizesIndex = true
 	}
 	for _, t := range e.rebinds {
 		if d.dentries[t.dentry] == nil {

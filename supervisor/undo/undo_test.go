@@ -259,16 +259,20 @@ func TestGitObjectsStayWhileALaterCommitMayNeedThem(t *testing.T) {
 }
 
 func TestGitsIndexComesBackUnlessMoreThanARefreshFollowed(t *testing.T) {
-	for _, alsoChanged := range []string{"unrelated", ".git/objects/cc/staged", ".git/refs/heads/main"} {
+	for alsoChanged, comesBack := range map[string]bool{
+		"unrelated": true, ".git/FETCH_HEAD": true, ".git/refs/remotes/origin/main": true, ".git/modules/m/index": true,
+		".git/objects/cc/ddee": true, ".git/objects/pack/pack-fetched.pack": true,
+		".git/objects/aa/bbcc": false, ".git/objects/info/packs": false, ".git/logs/HEAD": false, ".git/ORIG_HEAD": false,
+	} {
 		r := newRig(t)
 		r.user(".git/HEAD", "head", ".git/index", "first")
 		r.write(".git/index.lock", "agent")
 		r.mv(".git/index.lock", ".git/index")
 		r.end()
 		time.Sleep(20 * time.Millisecond) // a folder's time is as coarse as the kernel's tick
-		r.user(".git/index", "refreshed", alsoChanged, "")
+		r.user(".git/index", "it lists \xaa\xbb\xcc", alsoChanged, "")
 		r.undo(Choice{All: true})
-		if got := r.read(".git/index"); got == "first" != (alsoChanged == "unrelated") {
+		if got := r.read(".git/index"); got == "first" != comesBack {
 			t.Errorf("with a change to %s, the index is %q", alsoChanged, got)
 		}
 	}
