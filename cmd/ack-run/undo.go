@@ -191,6 +191,8 @@ func (u *undoCommand) conclude(actions []undo.Action, request undoRequest) error
 		return withHint(err, "only `ack-run accept` lets such a change out; take back the step that wrote the file too, or use --all")
 	case slices.ContainsFunc(actions, func(a undo.Action) bool { return a.Obstacle.YieldsToForce() }):
 		return withHint(err, "--force overwrites later changes too, and saves them first")
+	case done == 0 && len(u.steps) > 1 && len(u.paths) == 0:
+		return withHint(err, "--step takes back another step; `ack-run undo --list` shows them")
 	}
 	return err
 }

@@ -90,20 +90,7 @@ func (p *plan) staysChanged(file string, found state, handled map[string]bool) b
 
 // hasNewCommitGraph is true once `git maintenance` has listed the commits or packs, which must then stay.
 func (p *plan) hasNewCommitGraph(repository string) bool {
-	return slices.ContainsFunc(p.foreignObjectFiles(repository), func(file string) bool {
+	return slices.ContainsFunc(p.laterObjectFiles(repository+"/objects"), func(file string) bool {
 		return strings.HasPrefix(file, "info/commit-graph") || file == "pack/multi-pack-index"
 	})
-}
-
-// foreignObjectFiles lists the new files that no record mentions, relative to a repository's folder of objects.
-func (p *plan) foreignObjectFiles(repository string) (files []string) {
-	objects := repository + "/objects"
-	p.walk(objects, func(file string, found state) bool {
-		isNew := stamp(found.mtime) > p.since
-		if isNew && found.isRegular() && p.dentryAt(file).holder == nil {
-			files = append(files, file[len(objects)+1:])
-		}
-		return isNew || file == objects+"/info"
-	})
-	return files
 }

@@ -1,24 +1,19 @@
 package undo
 
 import (
-	"bytes"
-	"encoding/hex"
+	"maps"
 	"path"
 	"slices"
 	"strings"
+
+	"ack-run/policy"
 )
 
 // indexName is that of a git directory's index.
 const indexName = "index"
 
-// Past these limits, the index counts as having staged the new objects.
-const (
-	maxSearchedIndex   = 256 << 20
-	maxSearchedObjects = 1000
-)
-
 // overwriteRefreshedIndexes overwrites an index that was only refreshed later, as every `git status` and most
-// editors do. The sign is that HEAD has not moved, and that the index has no object that someone outside has added.
+// editors do. The sign is that HEAD has not moved, and that the index has no object that was added since.
 func (p *plan) overwriteRefreshedIndexes(handled map[string]bool) {
 	freed := false
 	for s, t := range p.tasks {
@@ -28,7 +23,7 @@ func (p *plan) overwriteRefreshedIndexes(handled map[string]bool) {
 		}
 		index := s.path()
 		repository := path.Dir(index)
-		if p.isRepository(repository) && !p.hasMovedOn(repository, handled) && !p.stagesForeignObject(index, t.found) {
+		if p.isRepository(repository) && !p.hasMovedOn(repository, handled) && !p.stagesLaterObject(t, objectsOf(repository)) {
 			t.verdict, handled[index] = verdict{note: "git has rewritten it since"}, true
 			p.repairs = slices.DeleteFunc(p.repairs, func(r *repair) bool { return r.object == s.holder })
 			for above := p.tasks[s.folder.home()]; above != nil && above.obstacle == stays; above = p.tasks[above.dentry.folder.home()] {
@@ -42,7 +37,7 @@ func (p *plan) overwriteRefreshedIndexes(handled map[string]bool) {
 }
 
 // hasMovedOn reports whether a git directory shows a commit, a checkout, a merge or the like that stays. A fetch leaves the index
-// alone, and so does work in a submodule or another worktree.
+// alone, and so does work in another worktree. A submodule's new commit may be staged.
 func (p *plan) hasMovedOn(repository string, handled map[string]bool) (moved bool) {
 	branches, tables, switchesBranch := repository+"/refs/heads/", repository+"/reftable/", handled[repository+"/HEAD"]
 	for file, takenBack := range handled {
@@ -50,31 +45,29 @@ func (p *plan) hasMovedOn(repository string, handled map[string]bool) (moved boo
 	}
 	p.walk(repository, func(file string, found state) bool {
 		name := file[len(repository)+1:]
-		isSign := name == "logs/HEAD" || !strings.Contains(name, "/") && !strings.HasPrefix(name, "gc.") &&
+		isSign := strings.HasSuffix(name, "logs/HEAD") || !strings.Contains(name, "/") && !strings.HasPrefix(name, "gc.") &&
 			!slices.Contains([]string{indexName, fetchHeadName, packedRefsName, "config"}, name)
 		moved = moved || isSign && p.staysChanged(file, found, handled)
-		return name == "logs"
+		return name == "logs" || policy.Within("/"+name, "/modules") && path.Base(name) != "objects" && path.Base(name) != "refs"
 	})
 	return moved
 }
 
-// stagesForeignObject searches the index for the bytes of each id, which spares parsing its several formats.
-func (p *plan) stagesForeignObject(index string, found state) bool {
-	repository := path.Dir(index)
-	if path.Base(path.Dir(repository)) == "worktrees" {
-		repository = path.Dir(path.Dir(repository))
+// stagesLaterObject reports whether an index has an object that was added after the chosen records, and that the wanted index lacks.
+func (p *plan) stagesLaterObject(t *task, objects string) bool {
+	ids, isListed := p.laterObjects(objects)
+	if len(ids) == 0 {
+		return !isListed
 	}
-	var ids [][]byte
-	for _, file := range p.foreignObjectFiles(repository) {
-		if file == "info/packs" { // `git gc` has run, and may have packed such an object
-			return true
-		} else if id, err := hex.DecodeString(strings.Replace(file, "/", "", 1)); err == nil {
-			ids = append(ids, id)
+	current, isRead := p.readGitFile(t.dentry.path())
+	staged := mentioned(current, ids)
+	maps.DeleteFunc(staged, func(id objectID, _ bool) bool { return p.chosenObjectFile(objects+"/"+id.loosePath()) != nil })
+	if t.want != nil && len(staged) > 0 { // a new pack has old objects too
+		file, _ := p.source(t.want)
+		data, _ := p.store.readIntact(file)
+		for id := range mentioned(data, ids) {
+			delete(staged, id)
 		}
 	}
-	if len(ids) == 0 || len(ids) > maxSearchedObjects || found.size > maxSearchedIndex {
-		return len(ids) > 0
-	}
-	data, ok := p.readIfStill(index, found)
-	return !ok || slices.ContainsFunc(ids, func(id []byte) bool { return bytes.Contains(data, id) })
+	return !isRead || len(staged) > 0
 }

@@ -6,6 +6,9 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
 )
 
 // `git gc`, which git starts by itself, moves each ref from its own file into one list, and writes each reflog anew.
@@ -60,24 +63,72 @@ func (l packedRefs) takeOut(before, after packedRefs) (clean bool) {
 	return clean
 }
 
+// id returns the value of a ref, in hexadecimal, or "".
+func (l packedRefs) id(name string) string {
+	id, _, _ := strings.Cut(l.entries[name], " ")
+	return id
+}
+
+// hasNestedNames reports whether one ref would be the folder of another, which git does not allow.
+func (l packedRefs) hasNestedNames() bool {
+	for name := range l.entries {
+		for end := strings.LastIndex(name, "/"); end > 0; end = strings.LastIndex(name[:end], "/") {
+			if l.entries[name[:end]] != "" {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// packing is the state of one repository's list.
+type packing struct {
+	current, left packedRefs // left is empty unless the chosen records wrote it
+	isRead        bool       // current is, unless it is older than those
+	isLater       bool       // it has been written since
+	hasObject     func(objectID) bool
+}
+
+func (m *merger) packingOf(repository string) *packing {
+	if known := m.packings[repository]; known != nil {
+		return known
+	}
+	file := path.Join(repository, packedRefsName)
+	found, _ := m.lookAt(file)
+	p := &packing{}
+	if stamp(found.mtime) > m.since {
+		current, isRead := m.readGitFile(file)
+		left, _ := m.leftAt(file)
+		finder := sync.OnceValue(func() func(objectID) bool { return m.objectFinder(objectsOf(repository)) })
+		p = &packing{parsePackedRefs(current), parsePackedRefs(left), isRead, !bytes.Equal(current, left), func(id objectID) bool { return finder()(id) }}
+	}
+	m.packings[repository] = p
+	return p
+}
+
+// isPruned reports whether a ref would lead to an object that `git gc` has deleted.
+func (p *packing) isPruned(value string) bool {
+	id, ok := parseID(value)
+	return ok && !p.hasObject(id)
+}
+
+const prunedNote = "git has deleted its commit since"
+
 // followPacking corrects the work on the git files that have been changed later, but only in form. FETCH_HEAD is the last fetch's.
 func (m *merger) followPacking(paths PathSet) {
-	lists := map[string]packedRefs{} // by repository
 	for at, base := range m.dentries {
 		file, t := at.path(), m.tasks[at]
-		switch {
+		switch repository, name := splitRef(file); {
 		case !InGit(file, m.history.places.GitDirs) || !paths.isEmpty() && len(paths.around(file)) == 0:
-		case t == nil:
-			if base.want == nil && base.left != nil && at.holder == nil && m.isPacked(file, lists) {
-				m.tasks[at] = &task{dentry: at, base: base, verdict: verdict{obstacle: Blocked, note: "git has packed it since: delete or reset it with git"}}
-			}
-		case !t.hasLaterChange() || t.from != nil || t.to != nil:
+		case t != nil && (t.from != nil || t.to != nil):
+		case name != "":
+			m.judgeLooseRef(at, base, m.packingOf(repository), name)
+		case t == nil || !t.hasLaterChange():
 		case at.name == fetchHeadName && t.blocked():
 			t.obstacle = stays
 		case at.name == packedRefsName && t.found.isRegular():
-			m.mergePackedRefs(t)
-		case t.want != nil && (t.want.alive() || !m.canRecreate(t.want)):
-		case m.isRewrittenLog(file, t.found), !t.found.exists() && m.isPacked(file, lists):
+			m.mergePackedRefs(t, paths)
+		case m.canPutBack(t) && m.isRewrittenLog(file, t.found):
 			t.verdict = verdict{}
 		}
 	}
@@ -88,6 +139,49 @@ func (m *merger) followPacking(paths PathSet) {
 			r.obstacle = stays
 		case m.isRewrittenLog(file, r.found) && m.canRecreate(r.object):
 			r.verdict = verdict{}
+		}
+	}
+}
+
+// splitRef returns no name for a file of git's that is not a ref.
+func splitRef(file string) (repository, name string) {
+	from := max(strings.LastIndex(file, "/.git/"), 0)
+	if end := strings.Index(file[from:], "/refs/"); end >= 0 && !strings.HasSuffix(file[:from+end], "/logs") {
+		return file[:from+end], file[from+end+1:]
+	}
+	return "", ""
+}
+
+func (m *merger) canPutBack(t *task) bool {
+	return t.want == nil || !t.want.alive() && m.canRecreate(t.want)
+}
+
+// judgeLooseRef is for a ref whose file is gone, and whose value is thus the one in a list that git has written since.
+func (m *merger) judgeLooseRef(at *dentry, base *dentryBaseline, list *packing, name string) {
+	file, t := at.path(), m.tasks[at]
+	if !list.isLater || at.holder != nil || base.want == nil && base.left == nil || base.want != nil && base.want.format != unix.S_IFREG {
+		return
+	}
+	packed, left, isKnown := list.current.id(name), list.left.id(name), true
+	if base.left != nil {
+		var data []byte
+		data, isKnown = m.leftAt(file)
+		left = strings.TrimSpace(string(data))
+	}
+	switch {
+	case t == nil && base.want == nil && packed != "" && (packed == left || !isKnown):
+		m.tasks[at] = &task{dentry: at, base: base, verdict: verdict{obstacle: Blocked, note: "git has packed it since: delete or reset it with git"}}
+	case t != nil && t.want != nil && m.canPutBack(t) && (!t.blocked() || t.hasLaterChange()):
+		source, _ := m.source(t.want)
+		data, _ := m.store.readIntact(source)
+		switch wanted := strings.TrimSpace(string(data)); {
+		case list.isPruned(wanted):
+			t.verdict = verdict{obstacle: Blocked, note: prunedNote}
+		case isKnown && packed == left || packed == wanted:
+			t.verdict = verdict{}
+		case !t.blocked() && !t.forced && packed != "":
+			t.obstacle = ChangedOutside
+			m.applyForce(&t.verdict)
 		}
 	}
 }
@@ -104,7 +198,7 @@ func (m *merger) leftAt(file string) (data []byte, ok bool) {
 func readVersion(v *Version) (data []byte, ok bool) {
 	if v == nil {
 		return nil, true
-	} else if v.Size() > maxOverwrite {
+	} else if v.Size() > maxGitFile {
 		return nil, false
 	}
 	data, err := v.read()
@@ -120,37 +214,13 @@ func (m *merger) isRewrittenLog(file string, found state) bool {
 	return isKept && isRead && bytes.Equal(left, current)
 }
 
-// isPacked reports whether the list has the ref of a file, with the value that the chosen records gave it.
-func (m *merger) isPacked(file string, lists map[string]packedRefs) bool {
-	start := strings.LastIndex(file, "/refs/")
-	if start < 0 {
-		return false
-	}
-	repository, name := file[:start], file[start+1:]
-	if _, known := lists[repository]; !known {
-		lists[repository], _ = m.readPackedRefs(path.Join(repository, packedRefsName))
-	}
-	entry := lists[repository].entries[name]
-	if found, _ := m.lookAt(file); entry == "" || found.exists() {
-		return false
-	}
-	left, ok := m.leftAt(file)
-	return ok && strings.HasPrefix(entry, strings.TrimSpace(string(left))+" ")
-}
-
-func (m *merger) readPackedRefs(file string) (list packedRefs, ok bool) {
-	if found, _ := m.lookAt(file); found.isRegular() && found.size <= maxOverwrite {
-		data, ok := m.readIfStill(file, found)
-		return parsePackedRefs(data), ok
-	}
-	return list, false
-}
-
-// mergePackedRefs replaces a task with a merge that touches only the refs that the chosen records changed.
-func (m *merger) mergePackedRefs(t *task) {
+// mergePackedRefs replaces a task with a merge that touches only the refs that the chosen records changed. That is
+// safe only together with the work on their own files, so not in an undo of some paths.
+func (m *merger) mergePackedRefs(t *task, paths PathSet) {
 	file := t.dentry.path()
-	list, possible := m.readPackedRefs(file)
-	current, spans, clean := list.format(), m.spans(file), true
+	packing, spans := m.packingOf(path.Dir(file)), m.spans(file)
+	list := packedRefs{packing.current.header, maps.Clone(packing.current.entries)}
+	possible, clean := packing.isRead && len(spans) > 0 && paths.isEmpty(), true
 	for _, s := range spans {
 		before, hasBefore := readVersion(s.before)
 		after, hasAfter := readVersion(s.after)
@@ -158,13 +228,15 @@ func (m *merger) mergePackedRefs(t *task) {
 			clean = list.takeOut(parsePackedRefs(before), parsePackedRefs(after)) && clean
 		}
 	}
-	switch text := list.format(); {
-	case !possible || len(spans) == 0:
+	changed := slices.DeleteFunc(slices.Collect(maps.Keys(list.entries)), func(name string) bool { return list.entries[name] == packing.current.entries[name] })
+	switch {
+	case !possible || list.hasNestedNames():
 		t.verdict = verdict{obstacle: Blocked, note: "git has rewritten it since, and the older list would lose refs"}
-	case !clean && !m.force:
-	default:
-		if delete(m.tasks, t.dentry); !bytes.Equal(text, current) {
-			m.merges = append(m.merges, &merge{path: file, found: t.found, text: text, perm: t.found.perm(), verdict: verdict{note: "other refs stay"}})
+	case slices.ContainsFunc(changed, func(name string) bool { return packing.isPruned(list.id(name)) }):
+		t.verdict = verdict{obstacle: Blocked, note: "a ref would come back, but " + prunedNote}
+	case clean || m.force:
+		if delete(m.tasks, t.dentry); !maps.Equal(list.entries, packing.current.entries) {
+			m.merges = append(m.merges, &merge{path: file, found: t.found, text: list.format(), perm: t.found.perm(), verdict: verdict{note: "other refs stay"}})
 		}
 		m.repairs = slices.DeleteFunc(m.repairs, func(r *repair) bool { return r.object == t.dentry.holder })
 	}

@@ -26,6 +26,17 @@ func TestTakingChangesOutOfPackedRefs(t *testing.T) {
 	}
 }
 
+func FuzzPackIndex(f *testing.F) {
+	head := append([]byte("\xfftOc\x00\x00\x00\x02"), make([]byte, 256*4)...)
+	head[len(head)-1] = 1
+	f.Add(append(head, make([]byte, 20+8+2*20)...))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if pack, ok := parsePackIndex(data); ok && pack.count() == 1 && (!pack.has(pack.at(0)) || len(mentioned(data, []objectID{pack.at(0)})) != 1) {
+			t.Errorf("the one object of %q is not found", data)
+		}
+	})
+}
+
 func FuzzPackedRefs(f *testing.F) {
 	f.Add([]byte("# pack-refs with: peeled\n1 refs/heads/main\n3 refs/tags/v1\n^1"))
 	f.Fuzz(func(t *testing.T, data []byte) {

@@ -26,15 +26,16 @@ type merger struct {
 	*plan
 	history   *History
 	chosen    func(*record) bool
-	byPath    map[string][]Edit // nil until it is needed
-	merged    map[string]bool   // by path
-	unblocked bool              // some removal
-	skips     bool              // see Choice.SkipConflicts
+	byPath    map[string][]Edit   // nil until it is needed
+	merged    map[string]bool     // by path
+	packings  map[string]*packing // by repository
+	unblocked bool                // some removal
+	skips     bool                // see Choice.SkipConflicts
 	err       error
 }
 
 func (p *plan) planMerges(h *History, chosen func(*record) bool, paths PathSet, skipConflicts bool) error {
-	m := merger{plan: p, history: h, chosen: chosen, skips: skipConflicts, merged: map[string]bool{}}
+	m := merger{plan: p, history: h, chosen: chosen, skips: skipConflicts, merged: map[string]bool{}, packings: map[string]*packing{}}
 	m.followPacking(paths)
 	p.keepGitSound()
 	for at, t := range p.tasks {

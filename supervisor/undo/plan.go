@@ -66,8 +66,9 @@ type plan struct {
 	paths   PathSet     // that it is narrowed to
 	resumed policy.Step // the killed undo that this plan completes, or 0
 
-	conditions map[string]condition // of saved files, by name
-	writers    writerIndex          // nil until it is needed
+	conditions  map[string]condition // of saved files, by name
+	writers     writerIndex          // nil until it is needed
+	objectFiles map[string]*dentry   // likewise; see chosenObjectFile
 
 	databaseVerdicts  map[*dentry]verdict
 	restoredDatabases []*dentry

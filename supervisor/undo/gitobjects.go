@@ -1,0 +1,162 @@
+package undo
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/hex"
+	"path"
+	"slices"
+	"sort"
+	"strings"
+)
+
+// Undo skips what depends on more than this.
+const (
+	maxGitFile      = 256 << 20 // bytes in an index, of the work tree or of a pack
+	maxLaterObjects = 1 << 20   // in new packs
+)
+
+// objectID is the raw id of a git object: 20 bytes of SHA-1, or 32 of SHA-256.
+type objectID string
+
+// loosePath is relative to the folder of objects.
+func (id objectID) loosePath() string {
+	text := hex.EncodeToString([]byte(id))
+	return text[:2] + "/" + text[2:]
+}
+
+// parseID reads an id in hexadecimal.
+func parseID(text string) (id objectID, ok bool) {
+	raw, err := hex.DecodeString(text)
+	return objectID(raw), err == nil && (len(raw) == 20 || len(raw) == 32)
+}
+
+// packIDs is the sorted list of the objects in a pack.
+type packIDs struct {
+	list []byte
+	size int // of one
+}
+
+// parsePackIndex reads version 2 of a pack's .idx file. That does not name its hash, but only one fits its length.
+func parsePackIndex(data []byte) (ids packIDs, ok bool) {
+	const head, checksumAndOffset, largeOffset = 8 + 256*4, 8, 8
+	if len(data) < head || !bytes.HasPrefix(data, []byte("\xfftOc\x00\x00\x00\x02")) {
+		return ids, false
+	}
+	count := int(binary.BigEndian.Uint32(data[head-4:]))
+	for _, size := range []int{20, 32} {
+		if rest := len(data) - head - count*(size+checksumAndOffset) - 2*size; rest >= 0 && rest <= count*largeOffset {
+			return packIDs{data[head : head+count*size], size}, true
+		}
+	}
+	return ids, false
+}
+
+func (p packIDs) count() int { return len(p.list) / p.size }
+
+func (p packIDs) at(i int) objectID { return objectID(p.list[i*p.size : (i+1)*p.size]) }
+
+func (p packIDs) has(id objectID) bool {
+	_, found := sort.Find(p.count(), func(i int) int { return strings.Compare(string(id), string(p.at(i))) })
+	return found
+}
+
+func (p *plan) readGitFile(file string) (data []byte, ok bool) {
+	if found, _ := p.lookAt(file); found.isRegular() && found.size <= maxGitFile {
+		return p.readIfStill(file, found)
+	}
+	return nil, false
+}
+
+func (p *plan) readPackIndex(file string) (ids packIDs, ok bool) {
+	data, _ := p.readGitFile(file)
+	return parsePackIndex(data)
+}
+
+// objectsOf returns the folder of objects that a git directory uses.
+func objectsOf(repository string) string {
+	if above := path.Dir(repository); path.Base(above) == "worktrees" {
+		repository = path.Dir(above)
+	}
+	return repository + "/objects"
+}
+
+// chosenObjectFile returns the name that a chosen record has made or removed in a folder of objects, or nil. Its own folder may be gone.
+func (p *plan) chosenObjectFile(file string) *dentry {
+	if p.objectFiles == nil {
+		p.objectFiles = map[string]*dentry{}
+		for at := range p.dentries {
+			if name := at.path(); strings.Contains(name, "/objects/") && p.tasks[p.objectFiles[name]] == nil {
+				p.objectFiles[name] = at
+			}
+		}
+	}
+	return p.objectFiles[file]
+}
+
+// laterObjectFiles lists the files that are newer than the chosen records and none of theirs, relative to a folder of objects.
+func (p *plan) laterObjectFiles(objects string) (files []string) {
+	p.walk(objects, func(file string, found state) bool {
+		isNew := stamp(found.mtime) > p.since
+		if isNew && found.isRegular() && p.chosenObjectFile(file) == nil {
+			files = append(files, file[len(objects)+1:])
+		}
+		return isNew || file == objects+"/info"
+	})
+	return files
+}
+
+// laterObjects lists the objects in those files.
+func (p *plan) laterObjects(objects string) (ids []objectID, ok bool) {
+	for _, file := range p.laterObjectFiles(objects) {
+		if id, isLoose := parseID(strings.Replace(file, "/", "", 1)); isLoose {
+			ids = append(ids, id)
+		} else if path.Ext(file) == ".idx" {
+			pack, ok := p.readPackIndex(objects + "/" + file)
+			if !ok || len(ids)+pack.count() > maxLaterObjects {
+				return nil, false
+			}
+			for i := range pack.count() {
+				ids = append(ids, pack.at(i))
+			}
+		}
+	}
+	return ids, true
+}
+
+// mentioned returns the ids whose bytes occur in a file, which spares parsing the several formats of git's index.
+func mentioned(data []byte, ids []objectID) map[objectID]bool {
+	found, byStart := map[objectID]bool{}, make(map[uint64][]objectID, len(ids))
+	for _, id := range ids {
+		start := binary.NativeEndian.Uint64([]byte(id))
+		byStart[start] = append(byStart[start], id)
+	}
+	for at := 0; at+8 <= len(data); at++ {
+		start := binary.NativeEndian.Uint64(data[at:])
+		for _, id := range byStart[start] {
+			if bytes.HasPrefix(data[at:], []byte(id)) {
+				found[id] = true
+			}
+		}
+	}
+	return found
+}
+
+// objectFinder returns a test of whether an object will be in a repository after the undo.
+func (p *plan) objectFinder(objects string) func(objectID) bool {
+	var packs []packIDs
+	names, _ := p.listFolder(objects + "/pack")
+	for _, name := range names {
+		if path.Ext(name) != ".idx" {
+			continue
+		} else if pack, ok := p.readPackIndex(objects + "/pack/" + name); ok {
+			packs = append(packs, pack)
+		}
+	}
+	return func(id objectID) bool {
+		loose := objects + "/" + id.loosePath()
+		found, _ := p.lookAt(loose)
+		t := p.tasks[p.chosenObjectFile(loose)]
+		return found.exists() || t != nil && t.want != nil && !t.blocked() || slices.ContainsFunc(packs, func(pack packIDs) bool { return pack.has(id) })
+	}
+}
