@@ -81,35 +81,42 @@ func (l packedRefs) hasNestedNames() bool {
 	return false
 }
 
-// packing is the state of one repository's list.
+// packing is one repository's list, if git has written it since the chosen records, and else empty.
 type packing struct {
-	current, left packedRefs // left is empty unless the chosen records wrote it
-	isRead        bool       // current is, unless it is older than those
-	isLater       bool       // it has been written since
-	hasObject     func(objectID) bool
+	isLater bool
+	current packedRefs
+	isRead  bool       // current could be read
+	left    packedRefs // as the chosen records wrote it, if they did
+	finder  func() func(objectID) bool
 }
 
 func (m *merger) packingOf(repository string) *packing {
 	if known := m.packings[repository]; known != nil {
 		return known
 	}
-	file := path.Join(repository, packedRefsName)
-	found, _ := m.lookAt(file)
-	p := &packing{}
-	if stamp(found.mtime) > m.since {
-		current, isRead := m.readGitFile(file)
-		left, _ := m.leftAt(file)
-		finder := sync.OnceValue(func() func(objectID) bool { return m.objectFinder(objectsOf(repository)) })
-		p = &packing{parsePackedRefs(current), parsePackedRefs(left), isRead, !bytes.Equal(current, left), func(id objectID) bool { return finder()(id) }}
-	}
+	file, p := path.Join(repository, packedRefsName), &packing{}
 	m.packings[repository] = p
+	found, _ := m.lookAt(file)
+	t := m.tasks[m.findDentry(file)]
+	if stamp(found.mtime) <= m.since || t != nil && !t.hasLaterChange() {
+		return p
+	}
+	var left []byte
+	if t != nil {
+		left, _ = m.leftAt(file)
+	}
+	current, isRead := m.readGitFile(file)
+	*p = packing{
+		isLater: !bytes.Equal(current, left), current: parsePackedRefs(current), isRead: isRead, left: parsePackedRefs(left),
+		finder: sync.OnceValue(func() func(objectID) bool { return m.objectFinder(objectsOf(repository)) }),
+	}
 	return p
 }
 
 // isPruned reports whether a ref would lead to an object that `git gc` has deleted.
 func (p *packing) isPruned(value string) bool {
 	id, ok := parseID(value)
-	return ok && !p.hasObject(id)
+	return ok && !p.finder()(id)
 }
 
 const prunedNote = "git has deleted its commit since"
@@ -218,9 +225,9 @@ func (m *merger) isRewrittenLog(file string, found state) bool {
 // safe only together with the work on their own files, so not in an undo of some paths.
 func (m *merger) mergePackedRefs(t *task, paths PathSet) {
 	file := t.dentry.path()
-	packing, spans := m.packingOf(path.Dir(file)), m.spans(file)
-	list := packedRefs{packing.current.header, maps.Clone(packing.current.entries)}
-	possible, clean := packing.isRead && len(spans) > 0 && paths.isEmpty(), true
+	now, spans := m.packingOf(path.Dir(file)), m.spans(file)
+	list := packedRefs{now.current.header, maps.Clone(now.current.entries)}
+	possible, clean := now.isRead && len(spans) > 0 && paths.isEmpty(), true
 	for _, s := range spans {
 		before, hasBefore := readVersion(s.before)
 		after, hasAfter := readVersion(s.after)
@@ -228,14 +235,14 @@ func (m *merger) mergePackedRefs(t *task, paths PathSet) {
 			clean = list.takeOut(parsePackedRefs(before), parsePackedRefs(after)) && clean
 		}
 	}
-	changed := slices.DeleteFunc(slices.Collect(maps.Keys(list.entries)), func(name string) bool { return list.entries[name] == packing.current.entries[name] })
+	changed := slices.DeleteFunc(slices.Collect(maps.Keys(list.entries)), func(name string) bool { return list.entries[name] == now.current.entries[name] })
 	switch {
 	case !possible || list.hasNestedNames():
 		t.verdict = verdict{obstacle: Blocked, note: "git has rewritten it since, and the older list would lose refs"}
-	case slices.ContainsFunc(changed, func(name string) bool { return packing.isPruned(list.id(name)) }):
+	case slices.ContainsFunc(changed, func(name string) bool { return now.isPruned(list.id(name)) }):
 		t.verdict = verdict{obstacle: Blocked, note: "a ref would come back, but " + prunedNote}
 	case clean || m.force:
-		if delete(m.tasks, t.dentry); !maps.Equal(list.entries, packing.current.entries) {
+		if delete(m.tasks, t.dentry); !maps.Equal(list.entries, now.current.entries) {
 			m.merges = append(m.merges, &merge{path: file, found: t.found, text: list.format(), perm: t.found.perm(), verdict: verdict{note: "other refs stay"}})
 		}
 		m.repairs = slices.DeleteFunc(m.repairs, func(r *repair) bool { return r.object == t.dentry.holder })
