@@ -52,6 +52,8 @@ func parsePackIndex(data []byte) (ids packIDs, ok bool) {
 	return ids, false
 }
 
+func isPackIndex(file string) bool { return path.Ext(file) == ".idx" }
+
 func (p packIDs) count() int { return len(p.list) / p.size }
 
 func (p packIDs) at(i int) objectID { return objectID(p.list[i*p.size : (i+1)*p.size]) }
@@ -111,7 +113,7 @@ func (p *plan) laterObjects(objects string) (ids []objectID, ok bool) {
 	for _, file := range p.laterObjectFiles(objects) {
 		if id, isLoose := parseID(strings.Replace(file, "/", "", 1)); isLoose {
 			ids = append(ids, id)
-		} else if path.Ext(file) == ".idx" {
+		} else if isPackIndex(file) {
 			pack, ok := p.readPackIndex(objects + "/" + file)
 			if !ok || len(ids)+pack.count() > maxLaterObjects {
 				return nil, false
@@ -142,12 +144,16 @@ func mentioned(data []byte, ids []objectID) map[objectID]bool {
 	return found
 }
 
-// objectFinder returns a test of whether an object will be in a repository after the undo.
+// objectFinder returns a test of whether an object will be in a repository after the undo. It assumes so if the
+// repository borrows objects from another, or has no later pack, which `git gc` would have made.
 func (p *plan) objectFinder(objects string) func(objectID) bool {
-	var packs []packIDs
+	if alternates, _ := p.lookAt(objects + "/info/alternates"); alternates.exists() || !slices.ContainsFunc(p.laterObjectFiles(objects), isPackIndex) {
+		return func(objectID) bool { return true }
+	}
+	packs := p.restoredPacks(objects)
 	names, _ := p.listFolder(objects + "/pack")
 	for _, name := range names {
-		if path.Ext(name) != ".idx" {
+		if !isPackIndex(name) {
 			continue
 		} else if pack, ok := p.readPackIndex(objects + "/pack/" + name); ok {
 			packs = append(packs, pack)
@@ -159,4 +165,19 @@ func (p *plan) objectFinder(objects string) func(objectID) bool {
 		t := p.tasks[p.chosenObjectFile(loose)]
 		return found.exists() || t != nil && t.want != nil && !t.blocked() || slices.ContainsFunc(packs, func(pack packIDs) bool { return pack.has(id) })
 	}
+}
+
+func (p *plan) restoredPacks(objects string) (packs []packIDs) {
+	for at, t := range p.tasks {
+		if !isPackIndex(at.name) || t.want == nil || t.blocked() || path.Dir(at.path()) != objects+"/pack" {
+			continue
+		}
+		if file, isKept := p.source(t.want); isKept && file.was.size <= maxGitFile {
+			data, _ := p.store.readIntact(file)
+			if pack, ok := parsePackIndex(data); ok {
+				packs = append(packs, pack)
+			}
+		}
+	}
+	return packs
 }

@@ -57,11 +57,11 @@ func findLoneDeletions(log *logFile, from int64, comesBack func(*record) bool) (
 
 func (l *loneDeletions) key(path string) uint64 { return maphash.String(l.seed, path) }
 
-// mayBeLone leaves out the files that are judged together with others: git's index and refs, and a database's logs.
+// mayBeLone leaves out the files that are judged together with others: git's indexes and refs, and a database's logs.
 func (r *record) mayBeLone() bool {
 	if r.kind != kindRemove || !r.at.isRegular() || r.step < 0 || strings.HasSuffix(r.path, "/"+indexName) {
 		return false
-	} else if _, inGit, _ := strings.Cut(r.path, "/.git/"); strings.Contains(inGit, "refs/") {
+	} else if _, inGit, _ := strings.Cut(r.path, "/.git/"); strings.Contains(inGit, "refs/") || isPackIndex(inGit) {
 		return false
 	}
 	_, suffix := splitMember(r.path)
