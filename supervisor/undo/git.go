@@ -3,6 +3,7 @@ package undo
 import (
 	"slices"
 	"strings"
+	"sync"
 
 	"ack-run/policy"
 	"ack-run/supervisor/gate"
@@ -29,25 +30,23 @@ func (j *Journal) adoptOwn(file *gate.Entry) {
 	}
 }
 
-// keepGitSound keeps a repository consistent when only some of the changes to it are taken back. It never runs
-// git, which would obey settings that the agent wrote.
-func (p *plan) keepGitSound() {
-	handled := map[string]bool{} // by path: the plan takes its change back
+// handledPaths says of each path that has work whether the plan takes its change back.
+func (p *plan) handledPaths() map[string]bool {
+	handled := map[string]bool{}
 	for s, t := range p.tasks {
 		handled[s.path()] = handled[s.path()] || !t.blocked()
 	}
 	for _, r := range p.repairs {
 		handled[r.object.home().path()] = !r.blocked()
 	}
-	p.overwriteRefreshedIndexes(handled)
-	p.keepReferencedObjects(handled)
+	return handled
 }
 
 // keepReferencedObjects leaves a repository's new objects in place if something that stays may refer to
 // them: a commit made outside, or by a step that is not undone. Git ignores objects that nothing
-// needs, but is broken by a missing one.
-func (p *plan) keepReferencedObjects(handled map[string]bool) {
-	inUse := map[string]bool{}
+// needs, but is broken by a missing one. Undo never runs git, which would obey settings that the agent wrote.
+func (p *plan) keepReferencedObjects() {
+	inUse, handled := map[string]bool{}, sync.OnceValue(p.handledPaths)
 	spared := false
 	for s, t := range p.tasks {
 		file := s.path()
@@ -57,7 +56,7 @@ func (p *plan) keepReferencedObjects(handled map[string]bool) {
 		}
 		repository := file[:end]
 		if _, known := inUse[repository]; !known {
-			inUse[repository] = p.isRepository(repository) && (p.hasLaterChanges(repository, handled) || p.hasNewCommitGraph(repository))
+			inUse[repository] = p.isRepository(repository) && (p.hasLaterChanges(repository, handled()) || p.hasNewCommitGraph(repository))
 		}
 		if inUse[repository] {
 			t.obstacle, spared = stays, true

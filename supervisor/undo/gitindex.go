@@ -1,7 +1,7 @@
 package undo
 
 import (
-	"maps"
+	"bytes"
 	"path"
 	"slices"
 	"strings"
@@ -9,35 +9,147 @@ import (
 	"ack-run/policy"
 )
 
+// Every `git status`, and so most editors and prompts, may replace git's index with one that stages the same. Such a
+// refresh is no later change, and nothing to take back. So indexes are compared by their sums.
+
 // indexName is that of a git directory's index.
 const indexName = "index"
 
-// overwriteRefreshedIndexes overwrites an index that was only refreshed later, as every `git status` and most
-// editors do. The sign is that HEAD has not moved, and that the index has no object that was added since.
-func (p *plan) overwriteRefreshedIndexes(handled map[string]bool) {
-	freed := false
-	for s, t := range p.tasks {
-		conflict := t.obstacle == ChangedOutside || t.obstacle == ChangedLater
-		if s.name != indexName || !conflict || p.rescue || !t.found.isRegular() || t.want != nil && (t.want.alive() || !p.canRecreate(t.want)) {
-			continue
+func isIndex(file string, gitDirs []string) bool {
+	return path.Base(file) == indexName && InGit(file, gitDirs) && !strings.Contains(file[max(strings.LastIndex(file, "/.git/"), 0):], "/refs/")
+}
+
+// indexSpan is what one step did to an index, with no other change in between.
+type indexSpan struct {
+	span
+	record *record // the first
+}
+
+// indexSpans lists the changes to each index in order, by its path. It needs no memory for other files.
+func (h *History) indexSpans() (map[string][]indexSpan, error) {
+	edits, err := h.timeline(func(r *record) bool { return isIndex(r.path, h.places.GitDirs) || isIndex(r.newPath, h.places.GitDirs) })
+	all := map[string][]indexSpan{}
+	for _, edit := range edits {
+		spans := all[edit.Path]
+		if last := len(spans) - 1; last >= 0 && spans[last].record.step == edit.Step && spans[last].after == edit.Before {
+			spans[last].after = edit.After
+		} else if isIndex(edit.Path, h.places.GitDirs) {
+			all[edit.Path] = append(spans, indexSpan{span{edit.Before, edit.After}, edit.record})
 		}
-		index := s.path()
-		repository := path.Dir(index)
-		if p.isRepository(repository) && !p.hasMovedOn(repository, handled) && !p.stagesLaterObject(t, objectsOf(repository)) {
-			t.verdict, handled[index] = verdict{note: "git has rewritten it since"}, true
-			p.repairs = slices.DeleteFunc(p.repairs, func(r *repair) bool { return r.object == s.holder })
-			for above := p.tasks[s.folder.home()]; above != nil && above.obstacle == stays; above = p.tasks[above.dentry.folder.home()] {
-				above.verdict, freed = verdict{}, true // as for the git directory of a new worktree
+	}
+	return all, err
+}
+
+// indexSum takes the sum from the results, and else from the version itself.
+func (v *Version) indexSum() indexSum {
+	if v == nil {
+		return noIndex
+	}
+	for _, result := range slices.Backward(v.content.results) {
+		if sum, ok := v.content.file.reader.results.read(result.ofIndexSum()); ok {
+			return indexSum(sum)
+		}
+	}
+	data, _ := readVersion(v)
+	return sumIndex(bytes.NewReader(data), int64(len(data)))
+}
+
+// staging is a change to an index.
+type staging struct{ before, after indexSum }
+
+func (s span) staging() staging { return staging{s.before.indexSum(), s.after.indexSum()} }
+
+// isKnown reports whether the change is known to be more than a refresh.
+func (s staging) isKnown() bool { return s.before != "" && s.after != "" && s.before != s.after }
+
+// findStagingSteps looks at the steps that would otherwise be incidental.
+func (h *History) findStagingSteps(steps []Step) error {
+	doubtful := map[policy.Step]*Step{}
+	for i, step := range steps {
+		if step.Number > 0 && step.IsIncidental() && slices.ContainsFunc(step.Changes, func(c Change) bool { return path.Base(c.Path) == indexName }) {
+			doubtful[step.Number] = &steps[i]
+		}
+	}
+	if len(doubtful) == 0 {
+		return nil
+	}
+	all, err := h.indexSpans()
+	for _, spans := range all {
+		for _, s := range spans {
+			if step := doubtful[s.record.step]; step != nil && !step.stages {
+				step.stages = s.staging().isKnown()
 			}
 		}
 	}
-	if freed {
-		p.propagateBlocks()
-	}
+	return err
 }
 
-// hasMovedOn reports whether a git directory shows a commit, a checkout, a merge or the like that stays. A fetch leaves the index
-// alone, and so does work in another worktree. A submodule's new commit may be staged.
+// compareStaging takes the chosen changes to an index in order, and its present sum. It reports whether all else only
+// refreshed it, and whether it needs no undoing.
+func compareStaging(chosen []staging, now indexSum) (onlyRefreshed, isBack bool) {
+	var joined []staging
+	for _, s := range chosen {
+		if last := len(joined) - 1; last >= 0 && joined[last].after.equals(s.before) {
+			joined[last].after = s.after
+		} else {
+			joined = append(joined, s)
+		}
+	}
+	if len(joined) == 0 {
+		return false, false
+	}
+	return len(joined) == 1 && now.equals(joined[0].after),
+		now.equals(joined[0].before) || !slices.ContainsFunc(joined, func(s staging) bool { return !s.before.equals(s.after) })
+}
+
+// followRefreshes corrects the work on the indexes that have been changed later.
+func (m *merger) followRefreshes() {
+	var indexes []*task
+	for at, t := range m.tasks {
+		if at.name == indexName && isIndex(at.path(), m.history.places.GitDirs) && t.hasLaterChange() && t.found.isRegular() && m.canPutBack(t) {
+			indexes = append(indexes, t)
+		}
+	}
+	if len(indexes) == 0 {
+		return
+	}
+	all, err := m.history.indexSpans()
+	if err != nil {
+		m.err = err
+		return
+	}
+	handled := m.handledPaths()
+	for _, t := range indexes {
+		m.judgeIndex(t, all[t.dentry.path()], handled)
+	}
+	m.propagateBlocks()
+}
+
+func (m *merger) judgeIndex(t *task, spans []indexSpan, handled map[string]bool) {
+	var chosen []staging
+	for _, s := range spans {
+		if m.chosen(s.record) {
+			chosen = append(chosen, s.staging())
+		}
+	}
+	file := t.dentry.path()
+	data, _ := m.readGitFile(file)
+	switch onlyRefreshed, isBack := compareStaging(chosen, sumIndex(bytes.NewReader(data), int64(len(data)))); {
+	case onlyRefreshed && !m.hasMovedOn(path.Dir(file), handled):
+		t.verdict = verdict{note: "git has rewritten it since"}
+		for above := m.tasks[t.dentry.folder.home()]; above != nil && above.obstacle == stays; above = m.tasks[above.dentry.folder.home()] {
+			above.verdict = verdict{} // as for the git directory of a new worktree
+		}
+	case isBack:
+		t.verdict = verdict{obstacle: stays}
+	default:
+		return
+	}
+	m.repairs = slices.DeleteFunc(m.repairs, func(r *repair) bool { return r.object == t.dentry.holder })
+}
+
+// hasMovedOn reports whether a git directory shows a commit, a checkout, a merge or the like that stays. Against that, an
+// older index would stage the reverse of what was committed.
 func (p *plan) hasMovedOn(repository string, handled map[string]bool) (moved bool) {
 	branches, tables, switchesBranch := repository+"/refs/heads/", repository+"/reftable/", handled[repository+"/HEAD"]
 	for file, takenBack := range handled {
@@ -45,29 +157,10 @@ func (p *plan) hasMovedOn(repository string, handled map[string]bool) (moved boo
 	}
 	p.walk(repository, func(file string, found state) bool {
 		name := file[len(repository)+1:]
-		isSign := strings.HasSuffix(name, "logs/HEAD") || !strings.Contains(name, "/") && !strings.HasPrefix(name, "gc.") &&
+		isSign := name == "logs/HEAD" || !strings.Contains(name, "/") && !strings.HasPrefix(name, "gc.") &&
 			!slices.Contains([]string{indexName, fetchHeadName, packedRefsName, "config"}, name)
 		moved = moved || isSign && p.staysChanged(file, found, handled)
-		return name == "logs" || policy.Within("/"+name, "/modules") && path.Base(name) != "objects" && path.Base(name) != "refs"
+		return name == "logs"
 	})
 	return moved
-}
-
-// stagesLaterObject reports whether an index has an object that was added after the chosen records, and that the wanted index lacks.
-func (p *plan) stagesLaterObject(t *task, objects string) bool {
-	ids, isListed := p.laterObjects(objects)
-	if len(ids) == 0 {
-		return !isListed
-	}
-	current, isRead := p.readGitFile(t.dentry.path())
-	staged := mentioned(current, ids)
-	maps.DeleteFunc(staged, func(id objectID, _ bool) bool { return p.chosenObjectFile(objects+"/"+id.loosePath()) != nil })
-	if t.want != nil && len(staged) > 0 { // a new pack has old objects too
-		file, _ := p.source(t.want)
-		data, _ := p.store.readIntact(file)
-		for id := range mentioned(data, ids) {
-			delete(staged, id)
-		}
-	}
-	return !isRead || len(staged) > 0
 }

@@ -10,11 +10,8 @@ import (
 	"strings"
 )
 
-// Undo skips what depends on more than this.
-const (
-	maxGitFile      = 256 << 20 // bytes in an index, of the work tree or of a pack
-	maxLaterObjects = 1 << 20   // in new packs
-)
+// maxGitFile is the most that is read of an index, of the work tree or of a pack. Undo skips what depends on more.
+const maxGitFile = 256 << 20
 
 // objectID is the raw id of a git object: 20 bytes of SHA-1, or 32 of SHA-256.
 type objectID string
@@ -106,42 +103,6 @@ func (p *plan) laterObjectFiles(objects string) (files []string) {
 		return isNew || file == objects+"/info"
 	})
 	return files
-}
-
-// laterObjects lists the objects in those files.
-func (p *plan) laterObjects(objects string) (ids []objectID, ok bool) {
-	for _, file := range p.laterObjectFiles(objects) {
-		if id, isLoose := parseID(strings.Replace(file, "/", "", 1)); isLoose {
-			ids = append(ids, id)
-		} else if isPackIndex(file) {
-			pack, ok := p.readPackIndex(objects + "/" + file)
-			if !ok || len(ids)+pack.count() > maxLaterObjects {
-				return nil, false
-			}
-			for i := range pack.count() {
-				ids = append(ids, pack.at(i))
-			}
-		}
-	}
-	return ids, true
-}
-
-// mentioned returns the ids whose bytes occur in a file, which spares parsing the several formats of git's index.
-func mentioned(data []byte, ids []objectID) map[objectID]bool {
-	found, byStart := map[objectID]bool{}, make(map[uint64][]objectID, len(ids))
-	for _, id := range ids {
-		start := binary.NativeEndian.Uint64([]byte(id))
-		byStart[start] = append(byStart[start], id)
-	}
-	for at := 0; at+8 <= len(data); at++ {
-		start := binary.NativeEndian.Uint64(data[at:])
-		for _, id := range byStart[start] {
-			if bytes.HasPrefix(data[at:], []byte(id)) {
-				found[id] = true
-			}
-		}
-	}
-	return found
 }
 
 // objectFinder returns a test of whether an object will be in a repository after the undo. It assumes so if the

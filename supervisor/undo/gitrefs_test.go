@@ -31,7 +31,7 @@ func FuzzPackIndex(f *testing.F) {
 	head[len(head)-1] = 1
 	f.Add(append(head, make([]byte, 20+8+2*20)...))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if pack, ok := parsePackIndex(data); ok && pack.count() == 1 && (!pack.has(pack.at(0)) || len(mentioned(data, []objectID{pack.at(0)})) != 1) {
+		if pack, ok := parsePackIndex(data); ok && pack.count() == 1 && !pack.has(pack.at(0)) {
 			t.Errorf("the one object of %q is not found", data)
 		}
 	})

@@ -37,7 +37,8 @@ type merger struct {
 func (p *plan) planMerges(h *History, chosen func(*record) bool, paths PathSet, skipConflicts bool) error {
 	m := merger{plan: p, history: h, chosen: chosen, skips: skipConflicts, merged: map[string]bool{}, packings: map[string]*packing{}}
 	m.followPacking(paths)
-	p.keepGitSound()
+	m.followRefreshes()
+	p.keepReferencedObjects()
 	for at, t := range p.tasks {
 		switch {
 		case t.from != nil || t.to != nil || t.found.isShared() || !m.isCandidate(at.path(), t.found, t.verdict):

@@ -77,7 +77,7 @@ type plan struct {
 
 func (p *plan) make(paths PathSet) {
 	p.judgeAll(paths)
-	p.keepGitSound()
+	p.keepReferencedObjects()
 }
 
 func (p *plan) judgeAll(paths PathSet) {

@@ -132,8 +132,7 @@ func (x *restorer) createFile(o *object, r record, at place) error {
 		x.doubt = "it has no checksum, and was changed in the journal after the run: check it"
 	}
 	// The next `git status` replaces git's index, so that must stay in the store for an undo after a redo.
-	isIndex := at.name == indexName && InGit(at.path, nil)
-	if file.how == flagLinked && (x.rescue || !isIndex) || x.lacksRoomFor(file) {
+	if file.how == flagLinked && (x.rescue || !isIndex(at.path, nil)) || x.lacksRoomFor(file) {
 		err := x.commit(r, at, func() error { return from.renameTo(at) })
 		if err == nil {
 			x.conditions[file.name()] = missing

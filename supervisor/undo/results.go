@@ -3,6 +3,7 @@ package undo
 import (
 	"encoding/binary"
 	"hash/crc32"
+	"io"
 	"os"
 	"path"
 	"path/filepath"
@@ -17,7 +18,7 @@ import (
 
 // The store has each file as it was before a change. How the last change left it is only in the file
 // itself, until the user edits that. So small files are also copied once a step has finished with them,
-// into one file of entries. Diffs and merges use them; restoring never does.
+// into one file of entries. Diffs and merges use them; restoring never does. Of git's index, only the sum is kept.
 const (
 	resultsName  = "results"
 	resultsMagic = "ack-run undo results 1\n"
@@ -25,6 +26,7 @@ const (
 	maxResultSize      = smallFile
 	maxResultsSize     = 256 << 20
 	maxUndoResultsSize = 32 << 20 // of what one undo restores
+	maxIndexesSize     = 16 << 30 // that are read for their sums
 	// maxNewResults is how many of the files that one step creates are copied. More are a clone or an unpacked archive.
 	maxNewResults = 1000
 
@@ -34,12 +36,15 @@ const (
 
 // resultHeader comes before the content of each entry.
 type resultHeader struct {
-	Stamp int64 // of the kindResult record
+	Stamp int64 // of the record; see ofIndexSum
 	Size  uint32
 	Sum   uint32 // the CRC-32 of the content
 }
 
 const resultHeaderSize = 16
+
+// ofIndexSum is the stamp of the entry with an index's sum, which belongs to a result or to the rename that put the index there.
+func (s stamp) ofIndexSum() stamp { return -s }
 
 // resultJob is a file whose result record has just been written.
 type resultJob struct {
@@ -59,6 +64,10 @@ type resultWriter struct {
 	created *simplelru.LRU[policy.Step, int]
 	file    *os.File // nil until the first entry
 	entry   []byte
+	isTorn  bool // a write has failed, and no entry after that one could be found
+
+	lastIndex   state
+	indexesSize int64
 }
 
 func newResultWriter(s store, room int64, wanted func(path string) bool) *resultWriter {
@@ -77,6 +86,9 @@ func isWorthKeeping(file string, isOutput bool, gitDirs []string) bool {
 // copy closes the job's descriptor.
 func (w *resultWriter) copy(job resultJob) {
 	defer job.close()
+	if path.Base(job.path) == indexName {
+		w.keepIndexSum(&job)
+	}
 	count, _ := w.created.Get(job.step)
 	if !job.left.isRegular() || job.left.size == 0 || job.left.size > min(maxResultSize, w.room) || job.created && count >= maxNewResults || !w.wanted(job.path) {
 		return
@@ -84,12 +96,33 @@ func (w *resultWriter) copy(job resultJob) {
 	if w.room -= job.left.size; job.created {
 		w.created.Add(job.step, count+1)
 	}
-	if job.fd < 0 {
-		job.fd, _, _ = openExactly(job.path, job.left.inode) // reading fails too
+	job.open()
+	w.entry = append(w.entry[:0], make([]byte, resultHeaderSize+job.left.size)...)
+	if _, err := job.ReadAt(w.entry[resultHeaderSize:], 0); err == nil && job.isUnchanged() {
+		w.write(job.stamp)
 	}
-	if w.entry = job.read(w.entry); len(w.entry) == 0 || w.store.free() <= 2*headroom+maxResultsSize {
+}
+
+func (w *resultWriter) keepIndexSum(job *resultJob) {
+	isRepeat := job.left.inode == w.lastIndex.inode && job.left.sameData(w.lastIndex)
+	if !job.left.isRegular() || isRepeat || w.indexesSize > maxIndexesSize {
 		return
 	}
+	job.open()
+	w.indexesSize += job.left.size
+	if sum := sumIndex(job, job.left.size); sum != "" && job.isUnchanged() {
+		w.lastIndex, w.entry = job.left, append(make([]byte, resultHeaderSize), sum...)
+		w.write(job.stamp.ofIndexSum())
+	}
+}
+
+// write gives the entry its header, and adds it to the file.
+func (w *resultWriter) write(owner stamp) {
+	if w.isTorn || w.store.free() <= 2*headroom+maxResultsSize {
+		return
+	}
+	data := w.entry[resultHeaderSize:]
+	_, _ = binary.Encode(w.entry, binary.LittleEndian, resultHeader{int64(owner), uint32(len(data)), crc32.ChecksumIEEE(data)}) // it has room
 	var err error
 	if w.file == nil {
 		w.file, err = openResults(w.store.folder)
@@ -97,9 +130,7 @@ func (w *resultWriter) copy(job resultJob) {
 	if err == nil {
 		_, err = w.file.Write(w.entry) // one write, since `ack-run undo` appends too
 	}
-	if err != nil { // nothing after a torn entry could be found
-		w.room = 0
-	}
+	w.isTorn = err != nil
 }
 
 func (w *resultWriter) close() {
@@ -125,17 +156,25 @@ func openResults(folder string) (*os.File, error) {
 	return file, err
 }
 
-// read returns the job's entry, or an empty one if the file has changed again.
-func (job *resultJob) read(entry []byte) []byte {
-	entry = append(entry[:0], make([]byte, resultHeaderSize+job.left.size)...)
-	data := entry[resultHeaderSize:]
-	_, _ = unix.FcntlInt(uintptr(job.fd), unix.F_SETFL, unix.O_NOATIME) // fails for another owner's file
-	n, _ := unix.Pread(job.fd, data, 0)
-	if now, err := stateOfFd(job.fd); err != nil || n != len(data) || !now.sameData(job.left) {
-		return entry[:0]
+// open leaves a failure for reading to find.
+func (job *resultJob) open() {
+	if job.fd < 0 {
+		job.fd, _, _ = openExactly(job.path, job.left.inode)
 	}
-	_, _ = binary.Encode(entry, binary.LittleEndian, resultHeader{int64(job.stamp), uint32(n), crc32.ChecksumIEEE(data)}) // it has room
-	return entry
+	_, _ = unix.FcntlInt(uintptr(job.fd), unix.F_SETFL, unix.O_NOATIME) // fails for another owner's file
+}
+
+// ReadAt implements io.ReaderAt.
+func (job *resultJob) ReadAt(data []byte, offset int64) (int, error) {
+	if n, _ := unix.Pread(job.fd, data, offset); n != len(data) {
+		return 0, io.ErrUnexpectedEOF
+	}
+	return len(data), nil
+}
+
+func (job *resultJob) isUnchanged() bool {
+	now, err := stateOfFd(job.fd)
+	return err == nil && now.sameData(job.left)
 }
 
 // resultQueue hands the run's files to a goroutine, which does all the work and never holds the gate up.

@@ -40,27 +40,17 @@ type Step struct {
 	Changes []Change
 	Targets []policy.Step // for an undo: the steps that it was to take back, the latest first
 
-	resizesIndex bool // which a mere refresh of git's index does not
+	stages bool // it did more to git's index than refresh it
 }
 
-// IsIncidental reports whether the step did no more than refresh git's index, as `git status` does, or add objects, as the
-// harnesses' snapshots do, or is the harness keeping notes in the git directory. A step that does both is a `git add`.
+// IsIncidental reports whether the step did no more than refresh git's index, as `git status` does, and add objects, as the
+// harnesses' snapshots do, or is the harness keeping notes in the git directory.
 func (s Step) IsIncidental() bool {
-	var refreshes, adds bool
-	for _, c := range s.Changes {
-		switch {
-		case !c.InGit:
-			return false
-		case s.Number == 0:
-		case path.Base(c.Path) == indexName && c.Outcome != Deleted && !s.resizesIndex:
-			refreshes = true
-		case c.Outcome == Created && strings.Contains(c.Path, "/objects/"):
-			adds = true
-		default:
-			return false
-		}
-	}
-	return !refreshes || !adds
+	return !slices.ContainsFunc(s.Changes, func(c Change) bool {
+		refreshes := path.Base(c.Path) == indexName && c.Outcome != Deleted && !s.stages
+		addsObject := c.Outcome == Created && strings.Contains(c.Path, "/objects/")
+		return !c.InGit || s.Number != 0 && !refreshes && !addsObject
+	})
 }
 
 // stepBuilder gathers what one step did.
@@ -133,15 +123,12 @@ func (h *History) Steps() ([]Step, error) {
 	}
 	slices.SortFunc(steps, func(a, b Step) int { return a.Time.Compare(b.Time) })
 	applyMarks(steps, marks)
-	return steps, err
+	return steps, cmp.Or(err, h.findStagingSteps(steps))
 }
 
 func (d *stepBuilder) take(r *record, e effect) {
 	if r.kind.isChange() {
 		d.Time = r.stamp.time()
-	}
-	if r.kind == kindMove && path.Base(r.newPath) == indexName && r.at.size != r.over.size {
-		d.resizesIndex = true
 	}
 	for _, t := range e.rebinds {
 		if d.dentries[t.dentry] == nil {

@@ -28,7 +28,7 @@ func (h *History) Timeline() ([]Edit, error) {
 		return nil, err
 	}
 	defer h.storage.log.unlock()
-	return h.timeline()
+	return h.timeline(everyRecord)
 }
 
 // timelineBuilder replays the records, and notes each version that they show of each file.
@@ -54,7 +54,9 @@ type folderMove struct {
 	from, to string
 }
 
-func (h *History) timeline() ([]Edit, error) {
+func everyRecord(*record) bool { return true }
+
+func (h *History) timeline(includes func(*record) bool) ([]Edit, error) {
 	b := &timelineBuilder{
 		model: newModel(), host: h.storage.host, files: map[*object]*fileVersions{}, rebinds: map[*dentry][]datedRebind{},
 		reader: &versionReader{history: h, results: resultReader{folder: h.storage.folder}},
@@ -64,7 +66,7 @@ func (h *History) timeline() ([]Edit, error) {
 		if r.showsLife() {
 			alive = r.stamp
 		}
-		if !r.has(flagHistory) {
+		if !r.has(flagHistory) && includes(r) {
 			b.take(new(*r))
 		}
 	})

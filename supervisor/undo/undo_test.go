@@ -258,27 +258,6 @@ func TestGitObjectsStayWhileALaterCommitMayNeedThem(t *testing.T) {
 	}
 }
 
-func TestGitsIndexComesBackUnlessMoreThanARefreshFollowed(t *testing.T) {
-	const staged, other objectID = "twenty bytes, staged", "twenty bytes, not so"
-	for alsoChanged, comesBack := range map[string]bool{
-		"unrelated": true, ".git/FETCH_HEAD": true, ".git/refs/remotes/origin/main": true, ".git/modules/m/index": true,
-		".git/objects/" + other.loosePath(): true, ".git/objects/" + staged.loosePath(): false,
-		".git/objects/pack/unreadable.idx": false, ".git/modules/m/logs/HEAD": false, ".git/logs/HEAD": false, ".git/ORIG_HEAD": false,
-	} {
-		r := newRig(t)
-		r.user(".git/HEAD", "head", ".git/index", "first")
-		r.write(".git/index.lock", "agent")
-		r.mv(".git/index.lock", ".git/index")
-		r.end()
-		time.Sleep(20 * time.Millisecond) // a folder's time is as coarse as the kernel's tick
-		r.user(".git/index", "it lists "+string(staged), alsoChanged, "")
-		r.undo(Choice{All: true})
-		if got := r.read(".git/index"); got == "first" != comesBack {
-			t.Errorf("with a change to %s, the index is %q", alsoChanged, got)
-		}
-	}
-}
-
 func TestAStalePreviewChangesNothing(t *testing.T) {
 	r := newRig(t)
 	r.user("f", "first")
