@@ -25,7 +25,7 @@ func (m *merger) lastOtherStep(path string, otherwise policy.Step) policy.Step {
 func (m *merger) editsByPath() map[string][]Edit {
 	if m.byPath == nil {
 		var all []Edit
-		all, m.err = m.history.timeline(everyRecord)
+		all, m.err = m.history.timeline()
 		m.byPath = map[string][]Edit{}
 		for _, edit := range all {
 			m.byPath[edit.Path] = append(m.byPath[edit.Path], edit)

@@ -15,9 +15,7 @@ import (
 // indexName is that of a git directory's index.
 const indexName = "index"
 
-func isIndex(file string, gitDirs []string) bool {
-	return path.Base(file) == indexName && InGit(file, gitDirs) && !strings.Contains(file[max(strings.LastIndex(file, "/.git/"), 0):], "/refs/")
-}
+func mayBeIndex(file string) bool { return strings.HasSuffix(file, "/"+indexName) }
 
 // indexSpan is what one step did to an index, with no other change in between.
 type indexSpan struct {
@@ -25,19 +23,25 @@ type indexSpan struct {
 	record *record // the first
 }
 
-// indexSpans lists the changes to each index in order, by its path. It needs no memory for other files.
-func (h *History) indexSpans() (map[string][]indexSpan, error) {
-	edits, err := h.timeline(func(r *record) bool { return isIndex(r.path, h.places.GitDirs) || isIndex(r.newPath, h.places.GitDirs) })
-	all := map[string][]indexSpan{}
-	for _, edit := range edits {
-		spans := all[edit.Path]
-		if last := len(spans) - 1; last >= 0 && spans[last].record.step == edit.Step && spans[last].after == edit.Before {
-			spans[last].after = edit.After
-		} else if isIndex(edit.Path, h.places.GitDirs) {
-			all[edit.Path] = append(spans, indexSpan{span{edit.Before, edit.After}, edit.record})
+// indexSpans lists the changes to each index in order, by its name in a model of just the folders and the indexes.
+func (h *History) indexSpans() (*model, map[*dentry][]indexSpan, error) {
+	b, all := h.newTimelineBuilder(), map[*dentry][]indexSpan{}
+	err := h.storage.log.each(0, func(r *record) {
+		if r.has(flagHistory) || !mayBeIndex(r.path) && !mayBeIndex(r.newPath) && (!r.at.isDir() || !r.kind.isChange()) {
+			return
 		}
-	}
-	return all, err
+		b.edits = b.edits[:0]
+		b.take(new(*r))
+		for _, edit := range b.edits {
+			at := b.findDentry(edit.Path)
+			if spans := all[at]; len(spans) > 0 && spans[len(spans)-1].record.step == edit.Step && spans[len(spans)-1].after == edit.Before {
+				spans[len(spans)-1].after = edit.After
+			} else if at != nil && at.name == indexName {
+				all[at] = append(spans, indexSpan{span{edit.Before, edit.After}, edit.record})
+			}
+		}
+	})
+	return b.model, all, err
 }
 
 // indexSum takes the sum from the results, and else from the version itself.
@@ -59,25 +63,30 @@ type staging struct{ before, after indexSum }
 
 func (s span) staging() staging { return staging{s.before.indexSum(), s.after.indexSum()} }
 
-// isKnown reports whether the change is known to be more than a refresh.
-func (s staging) isKnown() bool { return s.before != "" && s.after != "" && s.before != s.after }
+// isStaging reports whether a step's change is more than a refresh. Without the sums, it goes by the size and by new objects.
+func (s span) isStaging(by *Step) bool {
+	if sums := s.staging(); sums.before != "" && sums.after != "" {
+		return sums.before != sums.after
+	}
+	return s.before == nil || s.after == nil || s.before.Size() != s.after.Size() || slices.ContainsFunc(by.Changes, Change.addsObject)
+}
 
 // findStagingSteps looks at the steps that would otherwise be incidental.
 func (h *History) findStagingSteps(steps []Step) error {
 	doubtful := map[policy.Step]*Step{}
 	for i, step := range steps {
-		if step.Number > 0 && step.IsIncidental() && slices.ContainsFunc(step.Changes, func(c Change) bool { return path.Base(c.Path) == indexName }) {
+		if step.Number > 0 && step.IsIncidental() && slices.ContainsFunc(step.Changes, func(c Change) bool { return mayBeIndex(c.Path) }) {
 			doubtful[step.Number] = &steps[i]
 		}
 	}
 	if len(doubtful) == 0 {
 		return nil
 	}
-	all, err := h.indexSpans()
+	_, all, err := h.indexSpans()
 	for _, spans := range all {
 		for _, s := range spans {
 			if step := doubtful[s.record.step]; step != nil && !step.stages {
-				step.stages = s.staging().isKnown()
+				step.stages = s.isStaging(step)
 			}
 		}
 	}
@@ -106,21 +115,21 @@ func compareStaging(chosen []staging, now indexSum) (onlyRefreshed, isBack bool)
 func (m *merger) followRefreshes() {
 	var indexes []*task
 	for at, t := range m.tasks {
-		if at.name == indexName && isIndex(at.path(), m.history.places.GitDirs) && t.hasLaterChange() && t.found.isRegular() && m.canPutBack(t) {
+		if at.name == indexName && t.hasLaterChange() && t.found.isRegular() && m.canPutBack(t) && m.isRepository(path.Dir(at.path())) {
 			indexes = append(indexes, t)
 		}
 	}
 	if len(indexes) == 0 {
 		return
 	}
-	all, err := m.history.indexSpans()
+	names, all, err := m.history.indexSpans()
 	if err != nil {
 		m.err = err
 		return
 	}
 	handled := m.handledPaths()
 	for _, t := range indexes {
-		m.judgeIndex(t, all[t.dentry.path()], handled)
+		m.judgeIndex(t, all[names.findDentry(t.dentry.path())], handled)
 	}
 	m.propagateBlocks()
 }

@@ -116,3 +116,19 @@ func TestGitsIndexComesBackUnlessMoreThanARefreshFollowed(t *testing.T) {
 		}
 	}
 }
+
+func TestAStepWhoseIndexHasNoSumIsJudgedByItsObjects(t *testing.T) {
+	for _, adds := range []bool{false, true} {
+		r := newRig(t)
+		r.user(".git/index", "first", ".git/objects/ab/old", "")
+		r.write(".git/index.lock", "agent")
+		if r.mv(".git/index.lock", ".git/index"); adds {
+			r.write(".git/objects/ab/new", "")
+		}
+		r.end()
+		steps, err := r.history().Steps()
+		if r.must(err); steps[0].IsIncidental() == adds {
+			t.Errorf("the step is %+v", steps[0])
+		}
+	}
+}

@@ -2,12 +2,17 @@ package undo
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"encoding/hex"
 	"path"
+	"path/filepath"
 	"slices"
 	"sort"
 	"strings"
+	"sync"
+
+	"ack-run/policy"
 )
 
 // maxGitFile is the most that is read of an index, of the work tree or of a pack. Undo skips what depends on more.
@@ -105,27 +110,62 @@ func (p *plan) laterObjectFiles(objects string) (files []string) {
 	return files
 }
 
-// objectFinder returns a test of whether an object will be in a repository after the undo. It assumes so if the
-// repository borrows objects from another, or has no later pack, which `git gc` would have made.
-func (p *plan) objectFinder(objects string) func(objectID) bool {
-	if alternates, _ := p.lookAt(objects + "/info/alternates"); alternates.exists() || !slices.ContainsFunc(p.laterObjectFiles(objects), isPackIndex) {
-		return func(objectID) bool { return true }
-	}
-	packs := p.restoredPacks(objects)
-	names, _ := p.listFolder(objects + "/pack")
-	for _, name := range names {
-		if !isPackIndex(name) {
-			continue
-		} else if pack, ok := p.readPackIndex(objects + "/pack/" + name); ok {
-			packs = append(packs, pack)
+// objectFinder returns a test of whether an object will be in a repository after the undo, or in one that it borrows from.
+func (m *merger) objectFinder(objects string) func(objectID) bool {
+	folders, isWhole := m.withAlternates(objects)
+	packs := m.restoredPacks(objects)
+	for _, folder := range folders {
+		names, _ := m.listFolder(folder + "/pack")
+		for _, name := range slices.DeleteFunc(names, func(name string) bool { return !isPackIndex(name) }) {
+			pack, ok := m.readPackIndex(folder + "/pack/" + name)
+			if isWhole = isWhole && ok; ok {
+				packs = append(packs, pack)
+			}
 		}
 	}
+	lone := sync.OnceValue(func() map[string]bool { return m.loneFilesIn(objects) })
 	return func(id objectID) bool {
-		loose := objects + "/" + id.loosePath()
-		found, _ := p.lookAt(loose)
-		t := p.tasks[p.chosenObjectFile(loose)]
-		return found.exists() || t != nil && t.want != nil && !t.blocked() || slices.ContainsFunc(packs, func(pack packIDs) bool { return pack.has(id) })
+		loose := "/" + id.loosePath()
+		isIn := func(folder string) bool { found, _ := m.lookAt(folder + loose); return found.exists() }
+		t := m.tasks[m.chosenObjectFile(objects+loose)]
+		return !isWhole || slices.ContainsFunc(packs, func(pack packIDs) bool { return pack.has(id) }) || slices.ContainsFunc(folders, isIn) ||
+			t != nil && t.want != nil && !t.blocked() || lone()[objects+loose]
 	}
+}
+
+// withAlternates lists a folder of objects and those that it borrows from, and reports whether all were found.
+func (p *plan) withAlternates(objects string) (folders []string, isWhole bool) {
+	const most = 100
+	folders = []string{objects}
+	for i := 0; i < len(folders); i++ {
+		list, _ := p.readGitFile(folders[i] + "/info/alternates")
+		for line := range strings.Lines(string(list)) {
+			if line = strings.TrimSuffix(line, "\n"); line == "" || line[0] == '#' {
+				continue
+			} else if !path.IsAbs(line) {
+				line = path.Join(folders[i], line)
+			}
+			folder, err := filepath.EvalSymlinks(line)
+			if err != nil || len(folders) == most {
+				return folders, false
+			}
+			folders = append(folders, folder)
+		}
+	}
+	return folders, true
+}
+
+// loneFilesIn lists the lone deletions below a folder that the plan takes back.
+func (m *merger) loneFilesIn(folder string) map[string]bool {
+	files := map[string]bool{}
+	if m.loneCount > 0 {
+		m.err = cmp.Or(m.err, m.history.storage.log.each(m.from, func(r *record) {
+			if policy.Within(r.path, folder) && m.takesBackLone(r) {
+				files[r.path] = true
+			}
+		}))
+	}
+	return files
 }
 
 func (p *plan) restoredPacks(objects string) (packs []packIDs) {

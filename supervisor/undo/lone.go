@@ -59,7 +59,7 @@ func (l *loneDeletions) key(path string) uint64 { return maphash.String(l.seed, 
 
 // mayBeLone leaves out the files that are judged together with others: git's indexes and refs, and a database's logs.
 func (r *record) mayBeLone() bool {
-	if r.kind != kindRemove || !r.at.isRegular() || r.step < 0 || strings.HasSuffix(r.path, "/"+indexName) {
+	if r.kind != kindRemove || !r.at.isRegular() || r.step < 0 || mayBeIndex(r.path) {
 		return false
 	} else if _, inGit, _ := strings.Cut(r.path, "/.git/"); strings.Contains(inGit, "refs/") || isPackIndex(inGit) {
 		return false
@@ -120,11 +120,15 @@ func (p *plan) eachLoneBatch(log *logFile, visit func(loneRecords) bool) (err er
 	return err
 }
 
+func (p *plan) takesBackLone(r *record) bool {
+	return p.isChosenLone(r) && (p.paths.isEmpty() || len(p.paths.around(r.path)) > 0)
+}
+
 func (p *plan) readLoneBatches(log *logFile, stopped *atomic.Bool, send func([]record)) error {
 	size := min(loneBatch, p.loneCount)
 	batch := make([]record, 0, size)
 	err := log.each(p.from, func(r *record) {
-		if stopped.Load() || !p.isChosenLone(r) || !p.paths.isEmpty() && len(p.paths.around(r.path)) == 0 {
+		if stopped.Load() || !p.takesBackLone(r) {
 			return
 		}
 		if batch = append(batch, *r); len(batch) == loneBatch {

@@ -39,9 +39,9 @@ func (j *Journal) remember(r *record, c *gate.Change, watch watch) {
 	default:
 		j.forgetName(r)
 		j.followRename(r)
-		if r.kind == kindMove && r.at.isRegular() && isIndex(r.newPath, j.config.GitDirs) { // a prompt may replace it before its result
+		if r.kind == kindMove && r.at.isRegular() && mayBeIndex(r.newPath) { // a prompt may replace it before its result
 			fd, _, _ := openExactly(r.newPath, r.at.inode)
-			j.keepResult(&resultJob{stamp: r.stamp, step: r.step, path: r.newPath, left: r.at, fd: fd})
+			j.keepResult(&resultJob{stamp: r.stamp, step: r.step, path: r.newPath, left: r.at, fd: fd, onlySum: true})
 		}
 	}
 	j.counter.count(r, j.config.GitDirs, own)

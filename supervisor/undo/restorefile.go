@@ -132,7 +132,8 @@ func (x *restorer) createFile(o *object, r record, at place) error {
 		x.doubt = "it has no checksum, and was changed in the journal after the run: check it"
 	}
 	// The next `git status` replaces git's index, so that must stay in the store for an undo after a redo.
-	if file.how == flagLinked && (x.rescue || !isIndex(at.path, nil)) || x.lacksRoomFor(file) {
+	isIndex := at.name == indexName && InGit(at.path, nil)
+	if file.how == flagLinked && (x.rescue || !isIndex) || x.lacksRoomFor(file) {
 		err := x.commit(r, at, func() error { return from.renameTo(at) })
 		if err == nil {
 			x.conditions[file.name()] = missing
@@ -232,7 +233,7 @@ func (x *restorer) recordResult(at place, withAttributes bool) error {
 // keepResult copies the file of the latest record, for diffs.
 func (x *restorer) keepResult(at place, left state) {
 	if x.results != nil {
-		x.results.copy(resultJob{x.storage.log.latest, x.step, at.path, left, true, -1})
+		x.results.copy(resultJob{stamp: x.storage.log.latest, step: x.step, path: at.path, left: left, created: true, fd: -1})
 	}
 }
 

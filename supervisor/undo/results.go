@@ -53,7 +53,10 @@ type resultJob struct {
 	path    string
 	left    state
 	created bool
-	fd      int // open for reading, or -1 if it is to be opened by its path
+	onlySum bool // the record is the rename of an index, which is not copied
+	fd      int  // open for reading, or -1 if it is to be opened by its path
+
+	bytesRead int64
 }
 
 // resultWriter copies files. It ignores failures: a diff says so if it needs a version that is missing.
@@ -86,11 +89,11 @@ func isWorthKeeping(file string, isOutput bool, gitDirs []string) bool {
 // copy closes the job's descriptor.
 func (w *resultWriter) copy(job resultJob) {
 	defer job.close()
-	if path.Base(job.path) == indexName {
+	if mayBeIndex(job.path) {
 		w.keepIndexSum(&job)
 	}
 	count, _ := w.created.Get(job.step)
-	if !job.left.isRegular() || job.left.size == 0 || job.left.size > min(maxResultSize, w.room) || job.created && count >= maxNewResults || !w.wanted(job.path) {
+	if job.onlySum || !job.left.isRegular() || job.left.size == 0 || job.left.size > min(maxResultSize, w.room) || job.created && count >= maxNewResults || !w.wanted(job.path) {
 		return
 	}
 	if w.room -= job.left.size; job.created {
@@ -109,8 +112,8 @@ func (w *resultWriter) keepIndexSum(job *resultJob) {
 		return
 	}
 	job.open()
-	w.indexesSize += job.left.size
-	if sum := sumIndex(job, job.left.size); sum != "" && job.isUnchanged() {
+	sum := sumIndex(job, job.left.size)
+	if w.indexesSize += job.bytesRead; sum != "" && job.isUnchanged() {
 		w.lastIndex, w.entry = job.left, append(make([]byte, resultHeaderSize), sum...)
 		w.write(job.stamp.ofIndexSum())
 	}
@@ -169,6 +172,7 @@ func (job *resultJob) ReadAt(data []byte, offset int64) (int, error) {
 	if n, _ := unix.Pread(job.fd, data, offset); n != len(data) {
 		return 0, io.ErrUnexpectedEOF
 	}
+	job.bytesRead += int64(len(data))
 	return len(data), nil
 }
 

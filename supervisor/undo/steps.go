@@ -2,7 +2,6 @@ package undo
 
 import (
 	"cmp"
-	"path"
 	"slices"
 	"strings"
 	"time"
@@ -47,10 +46,13 @@ type Step struct {
 // harnesses' snapshots do, or is the harness keeping notes in the git directory.
 func (s Step) IsIncidental() bool {
 	return !slices.ContainsFunc(s.Changes, func(c Change) bool {
-		refreshes := path.Base(c.Path) == indexName && c.Outcome != Deleted && !s.stages
-		addsObject := c.Outcome == Created && strings.Contains(c.Path, "/objects/")
-		return !c.InGit || s.Number != 0 && !refreshes && !addsObject
+		refreshes := mayBeIndex(c.Path) && c.Outcome != Deleted && !s.stages
+		return !c.InGit || s.Number != 0 && !refreshes && !c.addsObject()
 	})
+}
+
+func (c Change) addsObject() bool {
+	return c.Outcome == Created && strings.Contains(c.Path, "/objects/")
 }
 
 // stepBuilder gathers what one step did.

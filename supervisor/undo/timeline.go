@@ -28,7 +28,7 @@ func (h *History) Timeline() ([]Edit, error) {
 		return nil, err
 	}
 	defer h.storage.log.unlock()
-	return h.timeline(everyRecord)
+	return h.timeline()
 }
 
 // timelineBuilder replays the records, and notes each version that they show of each file.
@@ -54,19 +54,21 @@ type folderMove struct {
 	from, to string
 }
 
-func everyRecord(*record) bool { return true }
-
-func (h *History) timeline(includes func(*record) bool) ([]Edit, error) {
-	b := &timelineBuilder{
+func (h *History) newTimelineBuilder() *timelineBuilder {
+	return &timelineBuilder{
 		model: newModel(), host: h.storage.host, files: map[*object]*fileVersions{}, rebinds: map[*dentry][]datedRebind{},
 		reader: &versionReader{history: h, results: resultReader{folder: h.storage.folder}},
 	}
+}
+
+func (h *History) timeline() ([]Edit, error) {
+	b := h.newTimelineBuilder()
 	var alive stamp
 	err := h.storage.log.each(0, func(r *record) {
 		if r.showsLife() {
 			alive = r.stamp
 		}
-		if !r.has(flagHistory) && includes(r) {
+		if !r.has(flagHistory) {
 			b.take(new(*r))
 		}
 	})

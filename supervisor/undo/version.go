@@ -3,7 +3,6 @@ package undo
 import (
 	"cmp"
 	"errors"
-	"path"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -122,7 +121,7 @@ func (f *fileVersions) observe(r *record, found state, ownsSaved bool) *Version 
 	if v.mode, v.content.state = found.mode, found; ownsSaved {
 		v.content.sources = append(v.content.sources, r.savedFiles()...)
 	}
-	if r.kind == kindResult || r.kind == kindMove && found.inode == r.at.inode && path.Base(r.newPath) == indexName {
+	if r.kind == kindResult || r.kind == kindMove && found.inode == r.at.inode && mayBeIndex(r.newPath) {
 		v.content.results = append(v.content.results, r.stamp)
 	}
 	if r.kind == kindResult || r.kind == kindWrite || ownsSaved && r.victim().exists() && !r.keepsName() && !found.isShared() {
