@@ -42,24 +42,23 @@ func (p *plan) handledPaths() map[string]bool {
 	return handled
 }
 
-// keepReferencedObjects leaves a repository's new objects in place if something that stays may refer to
-// them: a commit made outside, or by a step that is not undone. Git ignores objects that nothing
-// needs, but is broken by a missing one. Undo never runs git, which would obey settings that the agent wrote.
+// keepReferencedObjects leaves a repository's new objects in place if something that stays may refer to them: a commit made outside,
+// or by a step that is not undone, or whatever made git touch one. Git ignores objects that nothing needs, but is broken by a
+// missing one. Undo never runs git, which would obey settings that the agent wrote.
 func (p *plan) keepReferencedObjects() {
-	inUse, handled := map[string]bool{}, sync.OnceValue(p.handledPaths)
-	spared := false
+	removals := map[string][]*task{} // by repository
 	for s, t := range p.tasks {
 		file := s.path()
-		end := strings.LastIndex(file, "/objects/")
-		if end < 0 || t.want != nil || t.blocked() {
-			continue
+		if end := strings.LastIndex(file, "/objects/"); end >= 0 && t.want == nil && (!t.blocked() || t.hasLaterChange()) {
+			removals[file[:end]] = append(removals[file[:end]], t)
 		}
-		repository := file[:end]
-		if _, known := inUse[repository]; !known {
-			inUse[repository] = p.isRepository(repository) && (p.hasLaterChanges(repository, handled()) || p.hasNewCommitGraph(repository))
-		}
-		if inUse[repository] {
-			t.obstacle, spared = stays, true
+	}
+	handled, spared := sync.OnceValue(p.handledPaths), false
+	for repository, tasks := range removals {
+		if p.isRepository(repository) && (slices.ContainsFunc(tasks, (*task).hasLaterChange) || p.hasLaterChanges(repository, handled()) || p.hasNewCommitGraph(repository)) {
+			for _, t := range tasks {
+				t.obstacle, spared = stays, true
+			}
 		}
 	}
 	if spared {
