@@ -46,19 +46,36 @@ func (p *plan) handledPaths() map[string]bool {
 // or by a step that is not undone, or whatever made git touch one. Git ignores objects that nothing needs, but is broken by a
 // missing one. Undo never runs git, which would obey settings that the agent wrote.
 func (p *plan) keepReferencedObjects() {
-	removals := map[string][]*task{} // by repository
+	type removals struct{ objects, info []*task }
+	all := map[string]removals{} // by repository
 	for s, t := range p.tasks {
 		file := s.path()
-		if end := strings.LastIndex(file, "/objects/"); end >= 0 && t.want == nil && (!t.blocked() || t.hasLaterChange()) {
-			removals[file[:end]] = append(removals[file[:end]], t)
+		end := strings.LastIndex(file, "/objects/")
+		if end < 0 || t.want != nil {
+			continue
 		}
+		repository := strings.TrimSuffix(file[:end], "/lfs")
+		folder, _, isInFolder := strings.Cut(file[end+len("/objects/"):], "/")
+		list := all[repository]
+		if isInFolder && (len(folder) == 2 || folder == "pack") && (!t.blocked() || t.hasLaterChange()) {
+			list.objects = append(list.objects, t)
+		} else if folder == "info" && !t.blocked() {
+			list.info = append(list.info, t)
+		}
+		all[repository] = list
 	}
 	handled, spared := sync.OnceValue(p.handledPaths), false
-	for repository, tasks := range removals {
-		if p.isRepository(repository) && (slices.ContainsFunc(tasks, (*task).hasLaterChange) || p.hasLaterChanges(repository, handled()) || p.hasNewCommitGraph(repository)) {
-			for _, t := range tasks {
-				t.obstacle, spared = stays, true
-			}
+	for repository, list := range all {
+		var needed []*task
+		switch head := p.tasks[p.findDentry(repository+"/HEAD")]; {
+		case !p.isRepository(repository), len(list.objects)+len(list.info) == 0:
+		case p.hasLaterChanges(repository, handled()) || p.hasNewCommitGraph(repository):
+			needed = slices.Concat(list.objects, list.info)
+		case slices.ContainsFunc(list.objects, (*task).hasLaterChange) && (head == nil || head.want != nil):
+			needed = list.objects
+		}
+		for _, t := range needed {
+			t.obstacle, spared = stays, true
 		}
 	}
 	if spared {

@@ -79,7 +79,7 @@ func (p *plan) readPackIndex(file string) (ids packIDs, ok bool) {
 
 // objectsOf returns the folder of objects that a git directory uses.
 func objectsOf(repository string) string {
-	if above := path.Dir(repository); path.Base(above) == "worktrees" {
+	if above := path.Dir(repository); path.Base(above) == "worktrees" && path.Base(repository) != ".git" {
 		repository = path.Dir(above)
 	}
 	return repository + "/objects"
@@ -110,33 +110,71 @@ func (p *plan) laterObjectFiles(objects string) (files []string) {
 	return files
 }
 
-// objectFinder returns a test of whether an object will be in a repository after the undo, or in one that it borrows from.
-func (m *merger) objectFinder(objects string) func(objectID) bool {
-	folders, isWhole := m.withAlternates(objects)
-	packs := m.restoredPacks(objects)
-	for _, folder := range folders {
-		names, _ := m.listFolder(folder + "/pack")
-		for _, name := range slices.DeleteFunc(names, func(name string) bool { return !isPackIndex(name) }) {
-			pack, ok := m.readPackIndex(folder + "/pack/" + name)
-			if isWhole = isWhole && ok; ok {
-				packs = append(packs, pack)
+// objectFinder looks for the objects that a repository will have after the undo, or that it borrows.
+type objectFinder struct {
+	*merger
+	folders []string // its own first
+	isWhole bool     // all of those were found
+	packs   func() (packs []packIDs, isWhole bool)
+	lone    func() map[string]bool
+
+	// getsObjectsBack reports whether the undo restores any file in its own folder.
+	getsObjectsBack func() bool
+}
+
+func (m *merger) newObjectFinder(repository string) *objectFinder {
+	f := &objectFinder{merger: m}
+	f.folders, f.isWhole = m.withAlternates(objectsOf(repository))
+	f.packs, f.lone = sync.OnceValues(f.readPacks), sync.OnceValue(func() map[string]bool { return m.loneFilesIn(f.folders[0]) })
+	f.getsObjectsBack = sync.OnceValue(func() bool {
+		for at, t := range m.tasks {
+			if t.want != nil && !t.blocked() && policy.Within(at.path(), f.folders[0]) {
+				return true
 			}
 		}
+		return len(f.lone()) > 0
+	})
+	return f
+}
+
+func (f *objectFinder) readPacks() (packs []packIDs, isWhole bool) {
+	for _, folder := range f.folders {
+		names, _ := f.listFolder(folder + "/pack")
+		for _, name := range slices.DeleteFunc(names, func(name string) bool { return !isPackIndex(name) }) {
+			pack, ok := f.readPackIndex(folder + "/pack/" + name)
+			if !ok {
+				return nil, false
+			}
+			packs = append(packs, pack)
+		}
 	}
-	lone := sync.OnceValue(func() map[string]bool { return m.loneFilesIn(objects) })
-	return func(id objectID) bool {
-		loose := "/" + id.loosePath()
-		isIn := func(folder string) bool { found, _ := m.lookAt(folder + loose); return found.exists() }
-		t := m.tasks[m.chosenObjectFile(objects+loose)]
-		return !isWhole || slices.ContainsFunc(packs, func(pack packIDs) bool { return pack.has(id) }) || slices.ContainsFunc(folders, isIn) ||
-			t != nil && t.want != nil && !t.blocked() || lone()[objects+loose]
+	return append(packs, f.restoredPacks(f.folders[0])...), true
+}
+
+// isPruned reports whether the value of a ref is known to name an object that git has deleted.
+func (f *objectFinder) isPruned(value string) bool {
+	id, ok := parseID(value)
+	if !ok || !f.isWhole || slices.ContainsFunc(f.folders, func(folder string) bool {
+		found, _ := f.lookAt(folder + "/" + id.loosePath())
+		return found.exists()
+	}) {
+		return false
 	}
+	if packs, isWhole := f.packs(); !isWhole || slices.ContainsFunc(packs, func(pack packIDs) bool { return pack.has(id) }) {
+		return false
+	}
+	loose := f.folders[0] + "/" + id.loosePath()
+	t := f.tasks[f.chosenObjectFile(loose)]
+	return (t == nil || t.want == nil || t.blocked()) && !f.lone()[loose]
 }
 
 // withAlternates lists a folder of objects and those that it borrows from, and reports whether all were found.
 func (p *plan) withAlternates(objects string) (folders []string, isWhole bool) {
 	const most = 100
-	folders = []string{objects}
+	own, err := filepath.EvalSymlinks(objects)
+	if folders = []string{cmp.Or(own, objects)}; err != nil {
+		return folders, false
+	}
 	for i := 0; i < len(folders); i++ {
 		list, _ := p.readGitFile(folders[i] + "/info/alternates")
 		for line := range strings.Lines(string(list)) {

@@ -6,7 +6,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -87,14 +86,14 @@ type packing struct {
 	current packedRefs
 	isRead  bool       // current could be read
 	left    packedRefs // as the chosen records wrote it, if they did
-	finder  func() func(objectID) bool
+	objects *objectFinder
 }
 
 func (m *merger) packingOf(repository string) *packing {
 	if known := m.packings[repository]; known != nil {
 		return known
 	}
-	file, p := path.Join(repository, packedRefsName), &packing{}
+	file, p := path.Join(repository, packedRefsName), &packing{objects: m.newObjectFinder(repository)}
 	m.packings[repository] = p
 	found, _ := m.lookAt(file)
 	t := m.tasks[m.findDentry(file)]
@@ -106,23 +105,15 @@ func (m *merger) packingOf(repository string) *packing {
 		left, _ = m.leftAt(file)
 	}
 	current, isRead := m.readGitFile(file)
-	*p = packing{
-		isLater: !bytes.Equal(current, left), current: parsePackedRefs(current), isRead: isRead, left: parsePackedRefs(left),
-		finder: sync.OnceValue(func() func(objectID) bool { return m.objectFinder(objectsOf(repository)) }),
-	}
+	p.isLater, p.current, p.isRead, p.left = !bytes.Equal(current, left), parsePackedRefs(current), isRead, parsePackedRefs(left)
 	return p
-}
-
-// isPruned reports whether a ref would lead to an object that `git gc` has deleted.
-func (p *packing) isPruned(value string) bool {
-	id, ok := parseID(value)
-	return ok && !p.finder()(id)
 }
 
 const prunedNote = "git has deleted its commit since"
 
 // followPacking corrects the work on the git files that have been changed later, but only in form. FETCH_HEAD is the last fetch's.
 func (m *merger) followPacking(paths PathSet) {
+	var prunedLogs []string
 	for at, base := range m.dentries {
 		file, t := at.path(), m.tasks[at]
 		switch repository, name := splitRef(file); {
@@ -130,6 +121,9 @@ func (m *merger) followPacking(paths PathSet) {
 		case t != nil && (t.from != nil || t.to != nil):
 		case name != "":
 			m.judgeLooseRef(at, base, m.packingOf(repository), name)
+			if t != nil && m.leadsToPrunedCommit(t, m.packingOf(repository)) {
+				t.verdict, prunedLogs = verdict{obstacle: Blocked, note: prunedNote}, append(prunedLogs, repository+"/logs/"+name)
+			}
 		case t == nil || !t.hasLaterChange():
 		case at.name == fetchHeadName && t.blocked():
 			t.obstacle = stays
@@ -137,6 +131,11 @@ func (m *merger) followPacking(paths PathSet) {
 			m.mergePackedRefs(t, paths)
 		case m.canPutBack(t) && m.isRewrittenLog(file, t.found):
 			t.verdict = verdict{}
+		}
+	}
+	for _, file := range prunedLogs {
+		if t := m.tasks[m.findDentry(file)]; t != nil {
+			t.obstacle = stays
 		}
 	}
 	for _, r := range m.repairs {
@@ -179,18 +178,32 @@ func (m *merger) judgeLooseRef(at *dentry, base *dentryBaseline, list *packing, 
 	case t == nil && base.want == nil && packed != "" && (packed == left || !isKnown):
 		m.tasks[at] = &task{dentry: at, base: base, verdict: verdict{obstacle: Blocked, note: "git has packed it since: delete or reset it with git"}}
 	case t != nil && t.want != nil && m.canPutBack(t) && (!t.blocked() || t.hasLaterChange()):
-		source, _ := m.source(t.want)
-		data, _ := m.store.readIntact(source)
-		switch wanted := strings.TrimSpace(string(data)); {
-		case list.isPruned(wanted):
-			t.verdict = verdict{obstacle: Blocked, note: prunedNote}
-		case isKnown && packed == left || packed == wanted:
+		switch {
+		case isKnown && packed == left || packed == m.wantedValue(t):
 			t.verdict = verdict{}
 		case !t.blocked() && !t.forced && packed != "":
 			t.obstacle = ChangedOutside
 			m.applyForce(&t.verdict)
 		}
 	}
+}
+
+// wantedValue returns the text that a task puts in the file of a ref.
+func (m *merger) wantedValue(t *task) string {
+	source, isKept := m.source(t.want)
+	if !isKept || source.was.size > smallFile {
+		return ""
+	}
+	data, _ := m.store.readIntact(source)
+	return strings.TrimSpace(string(data))
+}
+
+// leadsToPrunedCommit is for the file of a ref. Where git has not packed refs since, and the undo restores objects, it trusts those to be enough.
+func (m *merger) leadsToPrunedCommit(t *task, list *packing) bool {
+	if t.want == nil || t.want.format != unix.S_IFREG || t.blocked() && !t.hasLaterChange() {
+		return false
+	}
+	return (list.isLater || !list.objects.getsObjectsBack()) && list.objects.isPruned(m.wantedValue(t))
 }
 
 // leftAt returns the content that the chosen records left in a file.
@@ -239,7 +252,7 @@ func (m *merger) mergePackedRefs(t *task, paths PathSet) {
 	switch {
 	case !possible || list.hasNestedNames():
 		t.verdict = verdict{obstacle: Blocked, note: "git has rewritten it since, and the older list would lose refs"}
-	case slices.ContainsFunc(changed, func(name string) bool { return now.isPruned(list.id(name)) }):
+	case slices.ContainsFunc(changed, func(name string) bool { return now.objects.isPruned(list.id(name)) }):
 		t.verdict = verdict{obstacle: Blocked, note: "a ref would come back, but " + prunedNote}
 	case clean || m.force:
 		if delete(m.tasks, t.dentry); !maps.Equal(list.entries, now.current.entries) {

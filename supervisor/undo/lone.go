@@ -61,7 +61,7 @@ func (l *loneDeletions) key(path string) uint64 { return maphash.String(l.seed, 
 func (r *record) mayBeLone() bool {
 	if r.kind != kindRemove || !r.at.isRegular() || r.step < 0 || mayBeIndex(r.path) {
 		return false
-	} else if _, inGit, _ := strings.Cut(r.path, "/.git/"); strings.Contains(inGit, "refs/") || isPackIndex(inGit) {
+	} else if _, inGit, _ := strings.Cut(r.path, "/.git/"); strings.Contains(inGit, "refs/") || isPackIndex(r.path) && strings.Contains(r.path, "/objects/pack/") {
 		return false
 	}
 	_, suffix := splitMember(r.path)

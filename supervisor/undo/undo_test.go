@@ -244,14 +244,15 @@ func TestPathsBeyondTheKernelsLimit(t *testing.T) {
 func TestGitObjectsStayWhileALaterCommitMayNeedThem(t *testing.T) {
 	for _, commitOutside := range []bool{false, true} {
 		r := newRig(t)
-		r.user(".git/HEAD", "head", ".git/objects/aa/old", "old")
+		r.user(".git/HEAD", "head", ".git/objects/aa/old", "old", ".git/lfs/objects/cc/dd/old", "old")
+		r.write(".git/lfs/objects/cc/dd/large", "large")
 		r.mkdir(".git/objects/bb")
 		r.write(".git/objects/bb/new", "new")
 		r.end()
-		want := []string{".git/HEAD", "head", ".git/objects/aa/old", "old"}
+		want := []string{".git/HEAD", "head", ".git/objects/aa/old", "old", ".git/lfs/objects/cc/dd/old", "old"}
 		if commitOutside {
 			r.user(".git/refs/heads/mine", "bbnew")
-			want = append(want, ".git/refs/heads/mine", "bbnew", ".git/objects/bb/new", "new")
+			want = append(want, ".git/refs/heads/mine", "bbnew", ".git/objects/bb/new", "new", ".git/lfs/objects/cc/dd/large", "large")
 		}
 		r.undoCleanly(Choice{All: true})
 		r.wantFiles(want...)
