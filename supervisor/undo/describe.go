@@ -37,6 +37,9 @@ func (j *Journal) describe(r *record, c *gate.Change, stale bool) (err error) {
 	case policy.OpCreate, policy.OpWrite, policy.OpTruncate:
 		if r.kind = kindWrite; !r.at.exists() {
 			r.kind, r.at = kindMake, state{mode: unix.S_IFREG}
+			if r.has(flagHistory) && c.Flags&(unix.O_APPEND|unix.O_TRUNC) == unix.O_APPEND {
+				r.flags |= flagAppends
+			}
 		}
 	case policy.OpMkdir:
 		r.kind, r.at = kindMake, state{mode: unix.S_IFDIR}

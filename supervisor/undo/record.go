@@ -59,6 +59,7 @@ const (
 	flagOutput      // the victim is build output, or belongs to an installed package
 	flagRepeat      // an earlier step has saved a version of the victim
 	flagTruncates   // the change itself, and not only a later write, alters the content
+	flagAppends     // a file of history is made by an open to append
 
 	formatOneFlags = flagSummed - 1
 )

@@ -1,6 +1,7 @@
 package undo
 
 import (
+	"errors"
 	"hash/maphash"
 	"slices"
 	"sync"
@@ -87,6 +88,7 @@ func (j *Journal) Rescue(sweep Sweep, roots []string) (Rescued, error) {
 		return true
 	})
 	j.forgetSaves()
+	err = errors.Join(err, j.storage.joinLogs(found, &result))
 	return result, err
 }
 

@@ -199,6 +199,26 @@ func TestARescueGivesAWriterItsFileBack(t *testing.T) {
 	}
 }
 
+func TestARescueJoinsATranscriptThatTheHarnessBeganAgain(t *testing.T) {
+	r := newRig(t)
+	r.user("history/log", "1", "history/twice", "1", "history/rewritten", "1")
+	r.rm("history/log", "history/twice", "history/rewritten")
+	sweeper := r.actor
+	r.actor = Actor{Pid: 2, Step: sweeper.Step, Harness: true}
+	writer, err := r.open("history/log", unix.O_APPEND)
+	r.must(err)
+	defer writer.Close()
+	_, _ = writer.WriteString("2")
+	r.must(r.tryWrite("history/twice", "2", unix.O_APPEND))
+	r.write("history/rewritten", "12")
+	r.actor = sweeper
+	r.rm("history/twice")
+	r.rescue()
+	_, _ = writer.WriteString("3")
+	r.rescue()
+	r.wantFiles("history/log", "123", "history/twice", "12", "history/rewritten", "12")
+}
+
 func TestARescueOverwritesNothingAndLeavesOtherStepsAlone(t *testing.T) {
 	r := newRig(t)
 	r.user("earlier", "first", "remade", "first", "mine", "first", "d/f", "first")
