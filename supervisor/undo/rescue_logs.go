@@ -12,6 +12,12 @@ import (
 // A harness opens its transcript for each entry, to append. If a sweep has just removed that, the open makes a new file
 // with only the later entries, and the old one has no name to come back to.
 
+// Past these sizes, the removed part stays in the journal, and is reported as lost.
+const (
+	maxRemovedLog = 1 << 30
+	maxNewLog     = 64 << 20 // which is read into memory
+)
+
 // interruptedLogs lists, by path, the files of history that a sweep removed and that were begun again by such an open.
 func interruptedLogs(log *logFile, found assessment) (map[string][]saved, error) {
 	removed, parts := map[string][]saved{}, map[string][]saved{}
@@ -40,7 +46,7 @@ func (s *storage) joinLogs(found assessment, result *Rescued) error {
 		for _, part := range slices.Backward(parts) {
 			if old, _ := s.store.place(part).look(); !old.isRegular() { // an earlier rescue has taken it
 				continue
-			} else if s.visit(path, func(at place) error { return prepend(at, s.store.place(part)) }) != nil {
+			} else if now, _ := s.lookAt(path); old.size > maxRemovedLog || now.size > maxNewLog || s.visit(path, func(at place) error { return prepend(at, s.store.place(part)) }) != nil {
 				result.Lost = append(result.Lost, path)
 				break
 			}

@@ -219,6 +219,17 @@ func TestARescueJoinsATranscriptThatTheHarnessBeganAgain(t *testing.T) {
 	r.wantFiles("history/log", "123", "history/twice", "12", "history/rewritten", "12")
 }
 
+func TestARescueReportsATranscriptThatIsTooLargeToJoin(t *testing.T) {
+	r := newRig(t)
+	r.user("history/log", "1")
+	r.rm("history/log")
+	r.must(r.tryWrite("history/log", "2", unix.O_APPEND))
+	r.must(os.Truncate(r.path("history/log"), maxNewLog+1))
+	if got, err := r.journal.Rescue(Sweep{Actor: r.actor}, nil); err != nil || !slices.Equal(got.Lost, []string{r.path("history/log")}) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
 func TestARescueOverwritesNothingAndLeavesOtherStepsAlone(t *testing.T) {
 	r := newRig(t)
 	r.user("earlier", "first", "remade", "first", "mine", "first", "d/f", "first")
