@@ -20,6 +20,7 @@ type assessment struct {
 	chosen   map[stamp]bool // but for the lone deletions
 	unsaved  []string       // wiped, with no copy of what they last held
 	edited   []string
+	beganLog bool // a record has flagAppends
 }
 
 func (a assessment) isChosen(r *record) bool {
@@ -131,6 +132,7 @@ func (a *assessor) historyOf(o *object) *fileHistory {
 }
 
 func (a *assessor) take(r *record) {
+	a.beganLog = a.beganLog || r.has(flagAppends)
 	if a.lone.has(r) {
 		delete(a.latest, r.pid)
 		return

@@ -41,6 +41,9 @@ func interruptedLogs(log *logFile, found assessment) (map[string][]saved, error)
 
 // joinLogs puts the removed parts in front of each such file. It writes in place, as the paused harness may have the file open.
 func (s *storage) joinLogs(found assessment, result *Rescued) error {
+	if !found.beganLog {
+		return nil
+	}
 	logs, err := interruptedLogs(s.log, found)
 	for path, parts := range logs {
 		for _, part := range slices.Backward(parts) {
@@ -57,7 +60,7 @@ func (s *storage) joinLogs(found assessment, result *Rescued) error {
 	return err
 }
 
-func prepend(at, from place) error {
+func prepend(at, from place) (err error) {
 	start, err := from.open(unix.O_RDONLY)
 	if err != nil {
 		return err
@@ -67,9 +70,16 @@ func prepend(at, from place) error {
 	if err != nil {
 		return err
 	}
+	defer func() { err = errors.Join(err, target.Close()) }()
 	rest, err := io.ReadAll(target)
-	if err == nil {
-		_, err = io.Copy(io.NewOffsetWriter(target, 0), io.MultiReader(start, bytes.NewReader(rest)))
+	if err != nil {
+		return err
 	}
-	return errors.Join(err, target.Close())
+	// The file grows to its full size first, so that a full disk shows before anything is overwritten.
+	size, err := io.Copy(target, start)
+	if err != nil {
+		return errors.Join(err, target.Truncate(int64(len(rest))))
+	}
+	_, err = io.Copy(io.NewOffsetWriter(target, 0), io.MultiReader(io.NewSectionReader(start, 0, size), bytes.NewReader(rest)))
+	return err
 }

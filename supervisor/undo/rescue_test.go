@@ -230,6 +230,28 @@ func TestARescueReportsATranscriptThatIsTooLargeToJoin(t *testing.T) {
 	}
 }
 
+func TestARescueKeepsBothPartsOfATranscriptOnAFullDisk(t *testing.T) {
+	if ranInChild(t) {
+		return
+	}
+	r := newRig(t)
+	old, later := strings.Repeat("1", 1<<20), strings.Repeat("2", 1<<20)
+	r.user("history/log", old)
+	r.rm("history/log")
+	r.must(r.tryWrite("history/log", later, unix.O_APPEND))
+	var limit unix.Rlimit
+	r.must(unix.Getrlimit(unix.RLIMIT_FSIZE, &limit))
+	r.must(unix.Setrlimit(unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: 3 << 19, Max: limit.Max}))
+	got, err := r.journal.Rescue(Sweep{Actor: r.actor}, nil)
+	r.must(unix.Setrlimit(unix.RLIMIT_FSIZE, &limit))
+	if err != nil || !slices.Equal(got.Lost, []string{r.path("history/log")}) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+	r.wantFiles("history/log", later)
+	r.rescue()
+	r.wantFiles("history/log", old+later)
+}
+
 func TestARescueOverwritesNothingAndLeavesOtherStepsAlone(t *testing.T) {
 	r := newRig(t)
 	r.user("earlier", "first", "remade", "first", "mine", "first", "d/f", "first")
