@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -78,10 +79,12 @@ func newResultWriter(s store, room int64, wanted func(path string) bool) *result
 	return &resultWriter{store: s, room: room, wanted: wanted, created: newLRU[policy.Step, int](maxSteps)}
 }
 
-// isWorthKeeping leaves out build output, and all of git's data but its refs and their logs.
+// isWorthKeeping leaves out build output, and all of git's data but its refs and their logs. A result can come before
+// git has renamed the file into place, so the names under which git writes those count too.
 func isWorthKeeping(file string, isOutput bool, gitDirs []string) bool {
 	if InGit(file, gitDirs) {
-		return strings.Contains(file, "/refs/") || path.Base(file) == "HEAD" || path.Base(file) == "packed-refs"
+		names := []string{"HEAD", "HEAD.lock", packedRefsName, packedRefsName + ".new"}
+		return strings.Contains(file, "/refs/") || slices.Contains(names, path.Base(file))
 	}
 	return !isOutput
 }
