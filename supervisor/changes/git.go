@@ -13,6 +13,7 @@ import (
 
 	"ack-run/policy"
 	"ack-run/supervisor/hostgit"
+	"ack-run/supervisor/undo"
 )
 
 // isTracked asks git once for the files in the workspace's index. Without an answer, none is tracked.
@@ -167,19 +168,9 @@ func describeStashes(log gitFile) (lines []string) {
 	return lines
 }
 
-func packedRefs(text string) map[string]string {
-	refs := map[string]string{}
-	for line := range strings.Lines(text) {
-		if id, name, _ := strings.Cut(strings.TrimSpace(line), " "); strings.HasPrefix(name, "refs/") {
-			refs[name] = id
-		}
-	}
-	return refs
-}
-
 // describeRefs tells of branches and tags. A ref's own file outranks its line in packed-refs.
 func describeRefs(files map[string]gitFile) (lines []string) {
-	before, after := packedRefs(files["packed-refs"].before), packedRefs(files["packed-refs"].after)
+	before, after := undo.PackedRefIDs(files["packed-refs"].before), undo.PackedRefIDs(files["packed-refs"].after)
 	for name, file := range files {
 		if strings.HasPrefix(name, "refs/") {
 			before[name] = cmp.Or(strings.TrimSpace(file.before), before[name], firstOldID(files["logs/"+name]))

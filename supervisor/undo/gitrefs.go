@@ -40,6 +40,17 @@ func parsePackedRefs(data []byte) packedRefs {
 	return list
 }
 
+// PackedRefIDs returns the value of each ref in the text of git's packed-refs, by its name.
+func PackedRefIDs(text string) map[string]string {
+	list, ids := parsePackedRefs([]byte(text)), map[string]string{}
+	for name := range list.entries {
+		if strings.HasPrefix(name, "refs/") {
+			ids[name] = list.id(name)
+		}
+	}
+	return ids
+}
+
 func (l packedRefs) format() []byte {
 	text := []byte(l.header)
 	for _, name := range slices.Sorted(maps.Keys(l.entries)) {
