@@ -157,6 +157,34 @@ func (m *merger) judgeIndex(t *task, spans []indexSpan, handled map[string]bool)
 	m.repairs = slices.DeleteFunc(m.repairs, func(r *repair) bool { return r.object == t.dentry.holder })
 }
 
+// skipPrunedIndexes leaves each index whose older version needs an object that git has deleted. With it, git could not commit.
+func (m *merger) skipPrunedIndexes() {
+	for at, t := range m.tasks {
+		if at.name == indexName && !t.blocked() && t.want != nil && t.from == nil && t.to == nil && m.stagesPrunedObject(t) {
+			t.verdict = verdict{obstacle: Blocked, note: "git has deleted a file that it stages since"}
+		}
+	}
+}
+
+func (m *merger) stagesPrunedObject(t *task) bool {
+	file := t.dentry.path()
+	if !m.isRepository(path.Dir(file)) {
+		return false
+	}
+	list := m.packingOf(path.Dir(file))
+	if !list.mayLackObjects() {
+		return false
+	}
+	data, _ := m.readGitFile(file)
+	present := stagedObjects(data) // git prunes none of these
+	for id := range stagedObjects(m.wantedContent(t, maxGitFile)) {
+		if !present[id] && list.objects.isPruned(id) {
+			return true
+		}
+	}
+	return false
+}
+
 // hasMovedOn reports whether a git directory shows a commit, a checkout, a merge or the like that stays. Against that, an
 // older index would stage the reverse of what was committed.
 func (p *plan) hasMovedOn(repository string, handled map[string]bool) (moved bool) {

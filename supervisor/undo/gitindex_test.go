@@ -48,6 +48,10 @@ func TestOnlyStagingChangesTheSumOfAnIndex(t *testing.T) {
 			}
 			last = staged
 		}
+		_, withOthers := after("echo 2 >sparse; echo 3 >plain; git add sparse plain; git update-index --skip-worktree sparse; git update-index --add --cacheinfo 160000,$(git write-tree),module")
+		if got := stagedObjects(withOthers); len(got) != 3 {
+			t.Errorf("%s: the objects are %v, and not those of ccc, plain and the empty files", setUp, got)
+		}
 		split, _ := after("git update-index --split-index")
 		if removed, _ := after("git rm -q --cached a"); split == "" || removed == split {
 			t.Errorf("%s: a removal from a split index has the sums %x and %x", setUp, split, removed)
@@ -58,6 +62,9 @@ func TestOnlyStagingChangesTheSumOfAnIndex(t *testing.T) {
 func FuzzIndexSum(f *testing.F) {
 	f.Add([]byte(indexOf("name", 1)))
 	f.Fuzz(func(t *testing.T, data []byte) {
+		if (stagedObjects(data) == nil) != (sumOf(data) == "") {
+			t.Errorf("only one of the sum and the objects is known for %q", data)
+		}
 		if sum := sumOf(data); sum != "" {
 			if data[len(data)-1]++; sumOf(data) != sum {
 				t.Errorf("the checksum counts in %q", data)

@@ -2,6 +2,7 @@ package undo
 
 import (
 	"bufio"
+	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
 	"io"
@@ -16,15 +17,28 @@ const noIndex indexSum = "none"
 
 func (s indexSum) equals(other indexSum) bool { return s != "" && s == other }
 
-// sumIndex reads an index of version 2 to 4. That does not name its hash, but only one leads to its end.
+// idSizes are those of SHA-1 and SHA-256. An index does not name its hash, but only one leads to its end.
+var idSizes = []int{20, 32}
+
+// sumIndex reads an index of version 2 to 4.
 func sumIndex(file io.ReaderAt, size int64) indexSum {
-	for _, idSize := range []int{20, 32} {
-		r := indexReader{Reader: bufio.NewReaderSize(io.NewSectionReader(file, 0, max(size-int64(idSize), 0)), 64<<10), idSize: idSize}
-		if sum := sha256.New(); size <= maxGitFile && r.copyStaged(sum) {
+	for _, idSize := range idSizes {
+		if sum := sha256.New(); size <= maxGitFile && newIndexReader(file, size, idSize).copyStaged(sum) {
 			return indexSum(sum.Sum(nil))
 		}
 	}
 	return ""
+}
+
+// stagedObjects lists the objects that a repository must have for an index.
+func stagedObjects(data []byte) map[objectID]bool {
+	for _, idSize := range idSizes {
+		r := newIndexReader(bytes.NewReader(data), int64(len(data)), idSize)
+		if r.objects = map[objectID]bool{}; r.copyStaged(io.Discard) {
+			return r.objects
+		}
+	}
+	return nil
 }
 
 // indexReader reads an index, up to its checksum.
@@ -32,6 +46,11 @@ type indexReader struct {
 	*bufio.Reader
 	idSize  int
 	version uint32
+	objects map[objectID]bool // nil unless they are wanted
+}
+
+func newIndexReader(file io.ReaderAt, size int64, idSize int) *indexReader {
+	return &indexReader{Reader: bufio.NewReaderSize(io.NewSectionReader(file, 0, max(size-int64(idSize), 0)), 64<<10), idSize: idSize}
 }
 
 // take returns the next bytes, which last until the next read, or nil.
@@ -73,13 +92,16 @@ func (r *indexReader) copyStaged(to io.Writer) bool {
 // appendEntry appends the mode, object, flags and name of the next entry. It returns nil for a bad one.
 func (r *indexReader) appendEntry(out []byte) []byte {
 	const modeAt, modeSize, statSize, flagsSize, hasMoreFlags, continues, alignment = 24, 4, 40, 2, 0x40, 0x80, 8
+	const submoduleMode = 0o160000
 	fixed := r.take(statSize + r.idSize + flagsSize)
 	if fixed == nil || binary.BigEndian.Uint32(fixed[modeAt:]) == 0 {
 		return nil
 	}
 	out = append(append(out, fixed[modeAt:modeAt+modeSize]...), fixed[statSize:]...)
 	if fixed[statSize+r.idSize]&hasMoreFlags != 0 {
-		out = append(out, r.take(flagsSize)...)
+		out = append(out, r.take(flagsSize)...) // for `git add -N` and sparse checkouts, which need no object
+	} else if r.objects != nil && binary.BigEndian.Uint32(fixed[modeAt:]) != submoduleMode {
+		r.objects[objectID(fixed[statSize:statSize+r.idSize])] = true
 	}
 	for more := r.version == 4; more; { // a number says how much of the previous name to drop
 		digit := r.take(1)

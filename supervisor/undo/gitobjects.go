@@ -46,7 +46,7 @@ func parsePackIndex(data []byte) (ids packIDs, ok bool) {
 		return ids, false
 	}
 	count := int(binary.BigEndian.Uint32(data[head-4:]))
-	for _, size := range []int{20, 32} {
+	for _, size := range idSizes {
 		if rest := len(data) - head - count*(size+checksumAndOffset) - 2*size; rest >= 0 && rest <= count*largeOffset {
 			return packIDs{data[head : head+count*size], size}, true
 		}
@@ -70,6 +70,16 @@ func (p *plan) readGitFile(file string) (data []byte, ok bool) {
 		return p.readIfStill(file, found)
 	}
 	return nil, false
+}
+
+// wantedContent returns what a task puts in its file, or nil if that is not kept or is over a size.
+func (p *plan) wantedContent(t *task, limit int64) []byte {
+	source, isKept := p.source(t.want)
+	if !isKept || source.was.size > limit {
+		return nil
+	}
+	data, _ := p.store.readIntact(source)
+	return data
 }
 
 func (p *plan) readPackIndex(file string) (ids packIDs, ok bool) {
@@ -151,10 +161,15 @@ func (f *objectFinder) readPacks() (packs []packIDs, isWhole bool) {
 	return append(packs, f.restoredPacks(f.folders[0])...), true
 }
 
-// isPruned reports whether the value of a ref is known to name an object that git has deleted.
-func (f *objectFinder) isPruned(value string) bool {
+// namesPruned is isPruned for the value of a ref.
+func (f *objectFinder) namesPruned(value string) bool {
 	id, ok := parseID(value)
-	if !ok || !f.isWhole || slices.ContainsFunc(f.folders, func(folder string) bool {
+	return ok && f.isPruned(id)
+}
+
+// isPruned reports whether git is known to have deleted an object.
+func (f *objectFinder) isPruned(id objectID) bool {
+	if !f.isWhole || slices.ContainsFunc(f.folders, func(folder string) bool {
 		found, _ := f.lookAt(folder + "/" + id.loosePath())
 		return found.exists()
 	}) {
@@ -211,11 +226,8 @@ func (p *plan) restoredPacks(objects string) (packs []packIDs) {
 		if !isPackIndex(at.name) || t.want == nil || t.blocked() || path.Dir(at.path()) != objects+"/pack" {
 			continue
 		}
-		if file, isKept := p.source(t.want); isKept && file.was.size <= maxGitFile {
-			data, _ := p.store.readIntact(file)
-			if pack, ok := parsePackIndex(data); ok {
-				packs = append(packs, pack)
-			}
+		if pack, ok := parsePackIndex(p.wantedContent(t, maxGitFile)); ok {
+			packs = append(packs, pack)
 		}
 	}
 	return packs

@@ -201,20 +201,18 @@ func (m *merger) judgeLooseRef(at *dentry, base *dentryBaseline, list *packing, 
 
 // wantedValue returns the text that a task puts in the file of a ref.
 func (m *merger) wantedValue(t *task) string {
-	source, isKept := m.source(t.want)
-	if !isKept || source.was.size > smallFile {
-		return ""
-	}
-	data, _ := m.store.readIntact(source)
-	return strings.TrimSpace(string(data))
+	return strings.TrimSpace(string(m.wantedContent(t, smallFile)))
 }
 
-// leadsToPrunedCommit is for the file of a ref. Where git has not packed refs since, and the undo restores objects, it trusts those to be enough.
+// mayLackObjects trusts the objects that an undo restores to be enough, unless git has packed refs since.
+func (p *packing) mayLackObjects() bool { return p.isLater || !p.objects.getsObjectsBack() }
+
+// leadsToPrunedCommit is for the file of a ref.
 func (m *merger) leadsToPrunedCommit(t *task, list *packing) bool {
 	if t.want == nil || t.want.format != unix.S_IFREG || t.blocked() && !t.hasLaterChange() {
 		return false
 	}
-	return (list.isLater || !list.objects.getsObjectsBack()) && list.objects.isPruned(m.wantedValue(t))
+	return list.mayLackObjects() && list.objects.namesPruned(m.wantedValue(t))
 }
 
 // leftAt returns the content that the chosen records left in a file.
@@ -263,7 +261,7 @@ func (m *merger) mergePackedRefs(t *task, paths PathSet) {
 	switch {
 	case !possible || list.hasNestedNames():
 		t.verdict = verdict{obstacle: Blocked, note: "git has rewritten it since, and the older list would lose refs"}
-	case slices.ContainsFunc(changed, func(name string) bool { return now.objects.isPruned(list.id(name)) }):
+	case slices.ContainsFunc(changed, func(name string) bool { return now.objects.namesPruned(list.id(name)) }):
 		t.verdict = verdict{obstacle: Blocked, note: "a ref would come back, but " + prunedNote}
 	case clean || m.force:
 		if delete(m.tasks, t.dentry); !maps.Equal(list.entries, now.current.entries) {

@@ -38,6 +38,7 @@ func (p *plan) planMerges(h *History, chosen func(*record) bool, paths PathSet, 
 	m := merger{plan: p, history: h, chosen: chosen, skips: skipConflicts, merged: map[string]bool{}, packings: map[string]*packing{}}
 	m.followPacking(paths)
 	m.followRefreshes()
+	m.skipPrunedIndexes()
 	p.keepReferencedObjects()
 	for at, t := range p.tasks {
 		switch {
