@@ -14,7 +14,7 @@ func (l Layers) Lint(places Places, exists func(path string) bool) (warnings []s
 	for _, layer := range []linter{
 		{policy: l.Root, owner: "root's policy", forManyMachines: true},
 		{policy: l.Persona, owner: "the persona"},
-		{policy: l.Flags, owner: "the flags"},
+		{policy: l.Flags, owner: "the flags", readsMustExist: true},
 	} {
 		layer.places, layer.exists = places, exists
 		warnings = append(warnings, layer.warnings()...)
@@ -26,6 +26,7 @@ type linter struct {
 	policy          Policy
 	owner           string
 	forManyMachines bool // it may well name a folder that this machine lacks
+	readsMustExist  bool // it is written for this launch, so a missing path is most likely a typo
 	places          Places
 	exists          func(path string) bool
 }
@@ -48,7 +49,13 @@ func (l linter) warnings() (warnings []string) {
 func (l linter) problem(key, entry string) string {
 	switch section, _, _ := strings.Cut(key, "."); section {
 	case "paths", "undo", "sockets":
-		return l.pathProblem(strings.TrimPrefix(entry, "!"))
+		problem := l.pathProblem(strings.TrimPrefix(entry, "!"))
+		if problem == "" && l.readsMustExist && key == "paths.read" {
+			if path, isPath := (Allowance{AllowRead, entry}).PathIn(l.places); isPath && !l.exists(path) {
+				return "there is no such file"
+			}
+		}
+		return problem
 	case "env", "mcpServers":
 		if _, err := path.Match(entry, ""); err != nil && section == "env" {
 			return `it matches no name, because a "[" is not closed or it ends with a backslash`

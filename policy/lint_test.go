@@ -46,3 +46,10 @@ func TestLintWarnsOfListsInOneEntry(t *testing.T) {
 		t.Errorf("got\n%s", got)
 	}
 }
+
+func TestLintWarnsOfAFlagThatShowsNothing(t *testing.T) {
+	paths := Paths{Read: []string{"./config", "./cofnig", "*.key"}, Allow: []string{"./new"}}
+	if got, want := lint(Layers{Persona: Policy{Paths: paths}, Flags: Policy{Paths: paths}}), `paths.read "./cofnig" of the flags: there is no such file`; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

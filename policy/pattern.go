@@ -145,12 +145,21 @@ func EscapePath(name string) string {
 }
 
 // FlagPath turns the value of --allow-path or --allow-read into a pattern. A relative path starts
-// at dir, as it does in the shell; a bare name still matches at any depth.
+// at dir, as it does in the shell. A name alone stays an any-depth entry; see AnchorName.
 func FlagPath(value, dir string) string {
 	if origin, _ := splitOrigin(value, Places{Workspace: "."}); origin != "." || value == "" {
 		return value
 	}
-	return EscapePath(dir) + "/" + value
+	return EscapePath(dir) + "/" + strings.TrimPrefix(value, "./")
+}
+
+// AnchorName turns a plain name that the user has typed into a relative path. As a pattern, it would match at any depth.
+func AnchorName(value string) string {
+	p, err := parsePattern(value, anyPlaces())
+	if _, fixed := unescape(value); err != nil || !fixed || p.exception || !p.floats() {
+		return value
+	}
+	return "./" + value
 }
 
 func newPart(glob string) part {

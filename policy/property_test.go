@@ -219,3 +219,16 @@ func TestFlagPath(t *testing.T) {
 		}
 	}
 }
+
+func TestAnchorName(t *testing.T) {
+	for _, name := range []string{".env", "docs/", `\[id\]`} {
+		if got := AnchorName(name); got != "./"+name {
+			t.Errorf("AnchorName(%q) = %q", name, got)
+		}
+	}
+	for _, pattern := range []string{"*.key", "**/.env", "a/b", "./a", "~", "/a", ".", "!a", "$HOME", ""} {
+		if got := AnchorName(pattern); got != pattern {
+			t.Errorf("AnchorName(%q) = %q", pattern, got)
+		}
+	}
+}

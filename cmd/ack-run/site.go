@@ -69,10 +69,10 @@ func pathPattern(typed, dir string) string {
 	if !filepath.IsAbs(path) {
 		path = dir + "/" + typed
 	}
-	if _, err := os.Lstat(path); err != nil {
-		return typed
+	if _, err := os.Lstat(path); err == nil {
+		typed = policy.EscapePath(typed)
 	}
-	return policy.EscapePath(typed)
+	return policy.AnchorName(typed)
 }
 
 func (l *launchLine) override(options *overlay.Options) error {

@@ -1,6 +1,7 @@
 package saved
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -68,5 +69,13 @@ func TestVersion1Opens(t *testing.T) {
 	entries, err := Of(policy.Places{State: state, Workspace: "/h/a"}).List()
 	if err != nil || !slices.Equal(entries, []Entry{{"dev", policy.Allowance{Kind: policy.AllowPath, Value: "./gen"}}}) {
 		t.Errorf("got %v, %v", entries, err)
+	}
+}
+
+func TestAnAnyDepthNameIsForgottenByItsPath(t *testing.T) {
+	store := Of(policy.Places{State: t.TempDir(), Home: "/h", Workspace: "/h/a"})
+	_, errAdd := store.Add("dev", policy.Allowance{Kind: policy.AllowRead, Value: ".env"})
+	if err := errors.Join(errAdd, store.Forget("dev", policy.Allowance{Kind: policy.AllowRead, Value: "/h/a/.env"})); err != nil {
+		t.Error(err)
 	}
 }
