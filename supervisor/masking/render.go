@@ -51,6 +51,9 @@ func (m *Masker) noteWritten(file string, v version) {
 	written.Remove(v.secrets) // or a list of guesses could unmask one
 	m.knowledgeOf(file).written = written
 	m.clean.Remove(file)
+	if holdsAll(v.secrets, m.taken[file].secrets) { // git has brought it back
+		delete(m.taken, file)
+	}
 }
 
 func (m *Masker) formatOf(file string) mask.Format {
