@@ -82,6 +82,7 @@ func TestAHalfMadePersonaIsAnError(t *testing.T) {
 		"has persona.json but no AGENTS.md": {".personas/dev/persona.json": "{}"},
 		"agents.md would not be read":       {".personas/dev/agents.md": ""},
 		"rename it to persona.json":         {".personas/dev/AGENTS.md": "", ".personas/dev/persona.jsonc": "{}"},
+		"policy.json would not be read":     {".personas/dev/AGENTS.md": "", ".personas/dev/policy.json": "{}"},
 		"persona.json is a broken link":     {".personas/dev/AGENTS.md": "", ".personas/dev/persona.json": "-> gone.json"},
 		"is not a regular file":             {".personas/dev/AGENTS.md/x": ""},
 		"dev is a broken link":              {".personas/dev": "-> dev"},

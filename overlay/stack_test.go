@@ -3,6 +3,7 @@ package overlay
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -24,6 +25,9 @@ func TestExampleCatalog(t *testing.T) {
 	want(t, c.Bypass && !c.ReplaceProject && !c.ReplacePrompt && len(c.Warnings) == 0, true)
 	want(t, f.prepare("backend", Request{}).Command.Env["PYTHONDONTWRITEBYTECODE"], "1")
 	want(t, f.compose("", "omp_superpowers").Adapter.Name(), "omp")
+	for _, name := range []string{"backend", "claude_superpowers", "omp_superpowers"} {
+		want(t, slices.Contains(f.compose("", name).Policy.Paths.Mask, ".env"), true)
+	}
 	want(t, f.compose("codex", "omp_superpowers").Adapter.Name(), "codex")
 }
 
@@ -66,6 +70,23 @@ func TestExtends(t *testing.T) {
 	wantText(t, child.Warnings, "session_state: volume")
 	own := f.compose("", "own")
 	want(t, fmt.Sprintln(own.Adapter.Name(), own.PrivateState, own.Text), "omp false See the\nREADME.md\n\n")
+}
+
+func TestAStackExtendsABuiltInPersona(t *testing.T) {
+	f := newFixture(t, files{
+		userCatalog + "stacks/base/stack.yaml":  "name: base\nextends: reviewer",
+		userCatalog + "stacks/child/stack.yaml": "name: child\nextends: base\npolicy: {tools: {deny: [task]}}",
+		userCatalog + "stacks/plain/stack.yaml": "name: plain\nextends: blank",
+	})
+	child, reviewer := f.compose("", "child"), f.compose("claude", "reviewer")
+	want(t, fmt.Sprint(child.Policy.Paths, child.Policy.Network), fmt.Sprint(reviewer.Policy.Paths, reviewer.Policy.Network))
+	want(t, slices.Contains(child.Policy.Tools.Deny, "task") && child.Bypass && child.Text == "", true)
+	want(t, len(f.compose("", "plain").Policy.Paths.Mask), 0)
+
+	// A project cannot put a weaker stack in the built-in's place unasked.
+	want(t, len(f.site().Library().Requests(child.Persona)), 0)
+	f.write(stack("reviewer", ""))
+	wantText(t, f.site().Library().Requests(f.compose("", "child").Persona), "unlike the .* child")
 }
 
 func TestPersonaUsesRecipesAndRules(t *testing.T) {

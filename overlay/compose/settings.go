@@ -81,8 +81,10 @@ func (c *composer) addSettingsOf(entry Entry, outer chain) error {
 	names := slices.DeleteFunc([]string{"persona.json", "Persona.json", "config.json"},
 		func(name string) bool { return !entry.Folder.Has(name) })
 	if len(names) == 0 {
-		if near := similarName(entry.Folder, "persona", ".json", ".jsonc", ".json5", ".json.txt", ".yaml", ".yml", "s.json"); near != "" {
-			return misnamed(entry, near, "persona.json")
+		for _, stem := range []string{"persona", "policy"} {
+			if near := similarName(entry.Folder, stem, ".json", ".jsonc", ".json5", ".json.txt", ".yaml", ".yml", "s.json"); near != "" {
+				return misnamed(entry, near, "persona.json")
+			}
 		}
 		return fmt.Errorf("%s %w", entry, errNoSettings)
 	}

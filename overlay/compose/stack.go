@@ -62,7 +62,7 @@ func (permissions) Choices() []string {
 
 func (p permissions) bypasses() bool { return p == "yolo" || p == "bypassPermissions" }
 
-// stackLayer is one stack of an extends chain.
+// stackLayer is one stack of an extends chain, or the built-in persona at its base, which has only an entry.
 type stackLayer struct {
 	entry Entry
 	doc   *document.Document
@@ -100,7 +100,11 @@ func (c *composer) readLayers(entry Entry) ([]stackLayer, error) {
 			return layers, nil
 		}
 		outer = append(outer, entry.Folder.Real)
-		if entry, err = c.find(given.Extends, searchStep{KindStack, []source.Root{entry.Root}}, searchStep{KindStack, c.catalogs}); err == nil {
+		entry, err = c.find(given.Extends,
+			searchStep{KindStack, []source.Root{entry.Root}}, searchStep{KindStack, c.catalogs}, searchStep{KindPersona, []source.Root{c.builtin}})
+		if err == nil && entry.Kind == KindPersona {
+			return slices.Insert(layers, 0, stackLayer{entry: entry}), nil
+		} else if err == nil {
 			_, err = outer.enter(source.File{Path: entry.Path(), Real: entry.Folder.Real}, c.search.MaxDepth)
 		}
 		if err != nil {
@@ -180,6 +184,12 @@ func (c *composer) forwardGit() {
 }
 
 func (c *composer) addLayer(l stackLayer) error {
+	if l.entry.Kind == KindPersona {
+		if _, err := c.addSettingsOrBuiltIn(l.entry, nil); !errors.Is(err, errNoSettings) {
+			return err
+		}
+		return nil
+	}
 	for index, name := range l.Recipes {
 		if err := c.addRecipe(name); err != nil {
 			return l.doc.Place(err, "recipes", strconv.Itoa(index))

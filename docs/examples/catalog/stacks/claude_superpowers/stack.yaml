@@ -1,4 +1,5 @@
 name: claude_superpowers
+extends: dev
 harness: claude
 recipes: [superpowers]
 instructions: identity.md

@@ -1,4 +1,5 @@
 name: omp_superpowers
+extends: dev
 harness: omp
 recipes: [superpowers]
 instructions: identity.md
