@@ -195,6 +195,9 @@ func (b *baselines) noteObject(o *object, r *record, found state, chosen, destro
 		base.removed = !found.exists()
 		return
 	} else if r.kind != kindMake {
+		if r.kind == kindAlter {
+			base.allowForFreshening(r.path, found)
+		}
 		base.observe(found, chosen)
 	}
 	if r.kind == kindResult && base.open && found.attrs != "" {

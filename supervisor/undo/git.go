@@ -15,9 +15,19 @@ func InGit(path string, gitDirs []string) bool {
 }
 
 // freshensObject reports whether git is only touching an object, to keep it from being pruned.
-func freshensObject(c *gate.Change) bool {
-	_, inModule, _ := strings.Cut(c.At.Path, "/.git/modules/")
-	return c.Op == policy.OpTouch && (strings.Contains(c.At.Path, ".git/objects/") || strings.Contains(inModule, "/objects/"))
+func freshensObject(c *gate.Change) bool { return c.Op == policy.OpTouch && inObjectStore(c.At.Path) }
+
+func inObjectStore(path string) bool {
+	_, inModule, _ := strings.Cut(path, "/.git/modules/")
+	return strings.Contains(path, ".git/objects/") || strings.Contains(inModule, "/objects/")
+}
+
+// allowForFreshening is for a file of which the chosen records changed only the mode or attributes. If it is a git
+// object, another time does not show a write, and stays.
+func (base *objectBaseline) allowForFreshening(path string, found state) {
+	if base.altered && !base.rewritten && !base.absent && found.inode == base.want.inode && inObjectStore(path) {
+		base.left.mtime, base.want.mtime = found.mtime, found.mtime
+	}
 }
 
 // adoptOwn keeps an unrecorded change to a file that the run made from looking like someone else's.

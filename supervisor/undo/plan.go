@@ -309,6 +309,7 @@ func (p *plan) planRepair(o *object, base *objectBaseline) *repair {
 		r.obstacle = ChangedOutside
 		return r
 	}
+	base.allowForFreshening(path, found)
 	p.checkLeft(o, found, &r.verdict)
 	// The baseline itself knows nothing of writes from outside.
 	suspect := base.rewritten || r.blocked() || found.size != base.want.size
