@@ -198,7 +198,15 @@ func (r *review) selection(entry *reviewEntry) (paths []string, what string) {
 		return nil, what
 	}
 	file := r.diffOf(entry).Files[r.file-1]
-	return []string{r.absolute(file.Path)}, fmt.Sprintf("%q of %s", file.Path, what)
+	return r.pathsOf(file), fmt.Sprintf("%q of %s", file.Path, what)
+}
+
+// pathsOf includes a moved file's old name, under which alone the step has it if its folder was renamed.
+func (r *review) pathsOf(file changes.File) []string {
+	if file.From == "" {
+		return []string{r.absolute(file.Path)}
+	}
+	return []string{r.absolute(file.Path), r.absolute(file.From)}
 }
 
 func (r *review) absolute(name string) string {

@@ -118,7 +118,7 @@ func (j *runJournal) lastSteps(passes func(undo.Step, undo.Change) bool) map[str
 	return last
 }
 
-// respell finds the paths that the run changed under another Unicode form of the same letters.
+// respell finds the paths that the run changed under another Unicode form of the same letters, or before it renamed their folder.
 func (j *runJournal) respell() {
 	if len(j.paths) == 0 {
 		return
@@ -134,9 +134,38 @@ func (j *runJournal) respell() {
 	changed := j.lastSteps(func(undo.Step, undo.Change) bool { return true })
 	for i, path := range j.paths {
 		if _, exact := changed[path]; !exact {
-			j.paths[i] = cmp.Or(spellings[norm.NFC.String(path)], path)
+			j.paths[i] = cmp.Or(spellings[norm.NFC.String(path)], j.beforeLastMove(path))
 		}
 	}
+}
+
+func (j *runJournal) beforeLastMove(path string) string {
+	for _, step := range slices.Backward(j.steps) {
+		for _, change := range step.Changes {
+			if change.From != "" && policy.Within(path, change.Path) {
+				return change.From + path[len(change.Path):]
+			}
+		}
+	}
+	return path
+}
+
+// hasStep also knows the steps that changed no file, unless the log cannot be read.
+func (j *runJournal) hasStep(number policy.Step) bool {
+	if slices.ContainsFunc(j.steps, func(s undo.Step) bool { return s.Number >= number }) {
+		return true
+	}
+	log, err := j.run.Open()
+	if err != nil {
+		return false
+	}
+	defer log.Close()
+	last := policy.Step(0)
+	_ = log.Each(func(e record.Entry) error { // the steps before any damage still count
+		last = max(last, e.Step)
+		return nil
+	})
+	return number <= last
 }
 
 // stepRange is one step, or the steps between two. Undos have negative numbers.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"ack-run/policy"
 	"ack-run/supervisor/undo"
 )
 
@@ -29,7 +30,9 @@ func requestFor(steps ...undo.Step) undoRequest {
 	return request
 }
 
-func (r undoRequest) isRedo() bool { return len(r.Steps) > 0 && slices.Max(r.Steps) < 0 }
+func (r undoRequest) isRedo() bool {
+	return len(r.Steps) > 0 && slices.Max(r.Steps) < 0 || r.After != nil && r.After.IsLast()
+}
 
 // label names the undo in lists, and to a live agent.
 func (r undoRequest) label() string { return "undo of " + r.what }
@@ -45,7 +48,7 @@ func (u *undoCommand) choose() (request undoRequest, err error) {
 	case line.all, line.to != nil && *line.to == 0:
 		request = undoRequest{undo.Choice{All: true}, "every step"}
 	case line.to != nil:
-		request = undoRequest{undo.Choice{After: undo.PointAfter(*line.to, u.steps)}, fmt.Sprint("everything after step ", *line.to)}
+		request, err = u.chooseAfter(*line.to)
 	case line.ranges != nil:
 		request, err = u.chooseRanges()
 	case len(u.paths) > 0:
@@ -56,6 +59,13 @@ func (u *undoCommand) choose() (request undoRequest, err error) {
 	// Whoever takes back a whole run is recovering from it, and wants all that can come back.
 	request.Paths, request.Force, request.SkipConflicts = u.paths, u.line.force, u.line.skipConflicts || u.line.all
 	return request, err
+}
+
+func (u *undoCommand) chooseAfter(number policy.Step) (undoRequest, error) {
+	if !u.hasStep(number) {
+		return undoRequest{}, u.withListHint(fmt.Errorf("run %s has no step %d", u.run.ID, number))
+	}
+	return undoRequest{undo.Choice{After: undo.PointAfter(number, u.steps)}, fmt.Sprint("everything after step ", number)}, nil
 }
 
 // chooseRanges leaves out the steps that are taken back already, unless all are.

@@ -26,7 +26,11 @@ type Choice struct {
 type Point struct {
 	step policy.Step
 	time time.Time // which undos, and which of the harness's own changes, come later
+	last bool
 }
+
+// IsLast reports whether only undos come after the point.
+func (p *Point) IsLast() bool { return p.last }
 
 // PointAfter finds the end of a step, which need not have changed anything itself.
 func PointAfter(number policy.Step, steps []Step) *Point {
@@ -36,7 +40,7 @@ func PointAfter(number policy.Step, steps []Step) *Point {
 			last = step
 		}
 	}
-	return &Point{number, last.Time}
+	return &Point{number, last.Time, !slices.ContainsFunc(steps, func(s Step) bool { return s.Number > number || s.Number == 0 && s.Time.After(last.Time) })}
 }
 
 // includes reports whether any of a step's records may be chosen.

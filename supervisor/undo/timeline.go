@@ -100,6 +100,8 @@ func (b *timelineBuilder) fileOf(o *object) *fileVersions {
 
 func (b *timelineBuilder) take(r *record) {
 	known := b.files[b.holderOf(r.path)]
+	b.catchUpOnLink(r.path, r.at)
+	b.catchUpOnLink(r.newPath, r.over)
 	e := b.apply(r)
 	for _, change := range e.rebinds {
 		b.rebinds[change.dentry] = append(b.rebinds[change.dentry], datedRebind{r.stamp, change.before})
@@ -122,6 +124,24 @@ func (b *timelineBuilder) take(r *record) {
 	}
 }
 
+// catchUpOnLink is for a name that a record is the first to mention. If it is a hard link to a known file, the earlier
+// edits of that file were made under this name too.
+func (b *timelineBuilder) catchUpOnLink(path string, found state) {
+	file := b.files[b.shared[found.inode]]
+	if file == nil || !found.exists() || path == "" || b.findDentry(path) != nil {
+		return
+	}
+	moves := b.moves
+	for _, edit := range slices.Backward(file.sharedEdits) {
+		for ; len(moves) > 0 && moves[len(moves)-1].record.stamp > edit.record.stamp; moves = moves[:len(moves)-1] {
+			if move := moves[len(moves)-1]; policy.Within(path, move.to) {
+				path = move.from + path[len(move.to):]
+			}
+		}
+		b.add(edit.record, path, edit.Before, edit.After)
+	}
+}
+
 func (b *timelineBuilder) add(r *record, path string, before, after *Version) {
 	b.edits = append(b.edits, Edit{Step: r.step, Path: path, Before: before, After: after, record: r})
 }
@@ -141,6 +161,9 @@ func (b *timelineBuilder) takeChange(r *record, file *fileVersions) {
 		after := file.begin(r)
 		for _, name := range file.object.names {
 			b.add(r, name.path(), before, after)
+		}
+		if r.at.isShared() {
+			file.sharedEdits = append(file.sharedEdits, Edit{Before: before, After: after, record: r})
 		}
 	case kindRemove:
 		b.add(r, r.path, file.observe(r, r.at, true), nil)

@@ -84,6 +84,8 @@ type fileVersions struct {
 	object   *object
 	reader   *versionReader
 	versions []*Version
+	// sharedEdits, which have no path, are those that were made while it had several names.
+	sharedEdits []Edit
 	// firstOutside is the first record to show a change from outside the run, or 0.
 	firstOutside stamp
 	// successor took its name from outside the run. After a restore from backup, it is a copy with the same time.
