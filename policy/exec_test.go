@@ -34,7 +34,7 @@ func TestFloorByWords(t *testing.T) {
 			"rm -rf .", "rm -rf ../project", "rm -rf src/..", "rm -rf /proc/self/cwd/", "find -delete", "find . -mindepth 1 -delete",
 			"node /usr/bin/rimraf /home/u/project",
 		},
-		"git directory": {"rm -rf .git", "rm -r ./.git/", "rm -rf .env .git .github", "find .git -depth -delete"},
+		"git directory": {"rm -rf .git", "rm -r ./.git/", "rm -rf .env .git .github", "rm -rf src . .. .git", "find .git -depth -delete"},
 		"object store":  {"rm -rf .git/objects", "rm -r .git/objects/0a .git/objects/info .git/objects/pack"},
 		"a disk": {
 			"mkfs.ext4 /dev/sda1", "mkfs -t xfs /dev/nvme0n1", "dd if=/dev/zero of=/dev/vda", "wipefs -af /dev/sda", "shred -n 1 /dev/sdb",
@@ -43,6 +43,7 @@ func TestFloorByWords(t *testing.T) {
 		"shutting down": {"shutdown -h now", "/sbin/reboot", "sudo poweroff", "systemctl --force reboot", "init 0"},
 		"": {
 			"rm -rf node_modules build", "rm -rf ./~", "rm -rf '~'", "rm -rf ''", "rm -rf src docs", "rm -rf /tmp/x /tmp", "rm -rf clone/.git",
+			"rm -rf out/a out/. out/.. out/.b", "env -C out rm -rf a . .. .b",
 			"rm -rf objects pack clone/.git/objects .git/objects/tmp_objdir-a",
 			"rm -rf .git/rebase-merge", "rm /etc/hosts", "rm -f /", "rm -f -- -r /", "rm -rf /var/lib/apt/lists/x", "rm --help -r /",
 			"echo rm -rf /", "git rm -rf .", "git gc", "find . -name '*.o' -delete", "find / -print", "find build -delete", "env -C build rm -rf .",

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"path"
 	"slices"
 	"strings"
 )
@@ -10,7 +11,7 @@ func (c Call) Removes() []string {
 	switch name := stem(c.name()); name {
 	case "rm":
 		if l := parseLine(name, c.Args); l.has("--recursive") && !l.has("--help", "--version") {
-			return l.operandTexts()
+			return withoutGlobbedDots(l.operandTexts())
 		}
 	case "rimraf":
 		l := parseLine(name, c.Args)
@@ -19,6 +20,18 @@ func (c Call) Removes() []string {
 		return findRemoves(c.Args)
 	}
 	return nil
+}
+
+// withoutGlobbedDots drops each pair of "DIR/." and "DIR/..". Dash and bash before 5.2 expand "DIR/.*" to both, and rm skips them.
+func withoutGlobbedDots(operands []string) (rest []string) {
+	for i := 0; i < len(operands); i++ {
+		if path.Base(operands[i]) == "." && i+1 < len(operands) && operands[i+1] == operands[i]+"." {
+			i++
+		} else {
+			rest = append(rest, operands[i])
+		}
+	}
+	return rest
 }
 
 // findRemoves recognises a find that deletes without any test. What a find with a test deletes cannot be told
