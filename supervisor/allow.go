@@ -73,9 +73,7 @@ func (r *run) noteWants(cause policy.Event, byModel bool) {
 // Pending is part of control.Run.
 func (r *run) Pending() []control.Pending {
 	<-r.live.launched
-	r.network.Flush()
-	r.tracer.Flush()
-	r.events.Flush()
+	r.flushEvents()
 	pending := r.live.refused.List(r.plan.Places)
 	r.live.mutex.Lock()
 	defer r.live.mutex.Unlock()

@@ -22,6 +22,13 @@ func (r *run) emit(event policy.Event) {
 	r.events.Emit(event)
 }
 
+// flushEvents delivers the events of all that has happened so far.
+func (r *run) flushEvents() {
+	r.network.Flush()
+	r.tracer.Flush()
+	r.events.Flush()
+}
+
 // consume takes each event from the queue, one at a time.
 func (r *run) consume(item events.Item) {
 	for _, refusal := range r.unseen.Observe(item.Event) { // which explain the event, and so come first

@@ -6,7 +6,7 @@ import "ack-run/supervisor/session"
 func (r *run) awaitSessions() error {
 	err := r.sessions.Listen(session.Config{
 		RunDir: r.log.Dir(), Workspace: r.plan.Places.Workspace, Dir: r.plan.Command.Dir,
-		Box: r.box, Tracer: r.tracer, Flush: r.events.Flush,
+		Box: r.box, Tracer: r.tracer, Flush: r.flushEvents,
 	})
 	if err == nil {
 		r.later(r.sessions.Close)

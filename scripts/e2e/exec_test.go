@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"net/http"
 	"strings"
 	"syscall"
 	"testing"
@@ -121,6 +122,19 @@ func TestExecHasNoRightsOfTheHarness(t *testing.T) {
 		t.Error("the model was told of the person's refusal")
 	}
 	f.Run("ack-run", "undo", "--list", "mine").OK().Prints("ack-run exec -- sh")
+}
+
+func TestExecExplainsAServerOfTheHosts(t *testing.T) {
+	t.Parallel()
+	f := New(t)
+	server := f.ServeLocal(http.NotFoundHandler())
+	run := f.Start("sudo", "ack-run", "sh", "dev", "--", "-c", "curl -s "+server+"; touch begun; until [ -e done ]; do sleep 0.1; done")
+	f.AwaitFile("begun", "")
+	for range 2 {
+		f.Run("ack-run", "exec", "--", "curl", "-s", server).Fails().Warns("ack-run allow localhost:")
+	}
+	f.Write("done", "")
+	run.Wait().OK()
 }
 
 func TestExecAndAllowDoNotWaitForASuspendedRun(t *testing.T) {

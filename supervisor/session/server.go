@@ -37,7 +37,7 @@ type Config struct {
 	Dir       string // the harness's working folder
 	Box       *sandbox.Sandbox
 	Tracer    *tracer.Tracer
-	Flush     func() // delivers the run's queued events
+	Flush     func() // delivers the events of all that has happened so far
 }
 
 // Server is safe for concurrent use.
@@ -104,8 +104,8 @@ func (s *Server) serve(client wire.Channel) {
 		return
 	}
 	lines := newLines(client)
+	s.config.Flush() // or a port that the model has just been told of would not be explained again
 	status, err := s.run(client, &asked, stdio, feedback.NewPrinter(lines.Print))
-	s.config.Tracer.Flush()
 	s.config.Flush()
 	end := report{last: true, status: status}
 	if failure, ok := errors.AsType[*sandbox.StartError](err); ok {
