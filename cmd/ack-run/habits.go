@@ -39,7 +39,7 @@ func habitVerbs() []string { return []string{"list", "show", "snooze", "replay"}
 func runHabits(c *call) error {
 	h := habitsCall{call: c}
 	c.flags.StringVar(&h.persona, "persona", "", "use the habits of persona or stack `NAME`, in place of the run's")
-	c.flags.DurationVar(&h.length, "for", defaultSnooze, "snooze for this `TIME`")
+	length := c.flags.String("for", defaultSnooze.String(), "snooze for this `TIME`, in hours or minutes")
 	c.flags.BoolVar(&h.wake, "off", false, "end the snooze")
 	words, err := c.parse(0, 2)
 	if err != nil {
@@ -50,13 +50,14 @@ func runHabits(c *call) error {
 		verb, word = words[0], strings.Join(words[1:], "")
 	}
 	verbs := habitVerbs()
+	h.length, _ = time.ParseDuration(*length) // 0 for a mistake
 	switch {
 	case !slices.Contains(verbs, verb):
 		return c.usageErrorf("habits has no command %q%s", verb, policy.DidYouMean(verb, verbs))
 	case verb != "snooze" && (h.wake || c.flags.Changed("for")):
 		return c.usageErrorf("--for and --off go with snooze")
 	case h.length <= 0 || h.wake && c.flags.Changed("for"):
-		return c.usageErrorf("give either --off, or --for and a time such as 2h")
+		return c.usageErrorf("give either --off, or --for and a time in hours or minutes, such as 48h or 30m")
 	case word == "" && (verb == "show" || verb == "snooze"):
 		return c.usageErrorf("name the habit to %s", verb)
 	case word != "" && verb == "list":

@@ -181,7 +181,7 @@ func (t *tracked) notice() string {
 		for _, entry := range t.lastHeld[:min(len(t.lastHeld), 5)] {
 			keys = append(keys, entry.Key)
 		}
-		return fmt.Sprintf("These git settings are held in %q, because they can make git run a program outside the sandbox: %q. "+
+		return fmt.Sprintf("These git settings are held in %q, because git would obey them outside the sandbox and they are not known to be harmless: %q. "+
 			"They are in force only inside this run", t.Path, strings.Join(keys, ", "))
 	case t.kind == hook || t.kind == config:
 		return fmt.Sprintf(byGit+"It is in force only inside this run", t.Path)

@@ -6,6 +6,7 @@ package habits
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -112,6 +113,9 @@ func (r *Runner) check(match *habit.Match) habit.CheckResult {
 // decide gives the engine the result of a triggered habit's check, and logs its verdict.
 func (r *Runner) decide(match *habit.Match, found habit.CheckResult) habit.Verdict {
 	if errors.Is(found.Err, r.ErrEnded) {
+		if slices.Contains(r.Plan.FailOn, policy.EventHabit) {
+			r.Warn(fmt.Sprintf("warning: --fail-on cannot count habit %s: the run ended before its check", match.Name))
+		}
 		return habit.Verdict{}
 	}
 	r.mu.Lock()

@@ -78,6 +78,14 @@ func TestAStopWaitsForItsCheck(t *testing.T) {
 	}
 }
 
+func TestFailOnWarnsOfACheckThatCameTooLate(t *testing.T) {
+	runner, got := newRunner(t, 0, errEnded)
+	runner.Plan.FailOn = policy.FailOn{policy.EventHabit}
+	if runner.AtMoment(policy.MomentStop); len(got.warned) != 1 || !strings.Contains(got.warned[0], "cannot count habit build") {
+		t.Errorf("warned %q", got.warned)
+	}
+}
+
 func TestASnoozedHabitRunsNoCheck(t *testing.T) {
 	runner, got := newRunner(t, 1, nil)
 	if err := habitfiles.SnoozesOf(runner.Plan.Places).Set("build", time.Now().Add(time.Hour)); err != nil {
