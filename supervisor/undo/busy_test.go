@@ -75,3 +75,16 @@ func TestUndoKeepsWhatTheUserSavesOverAFileThatItRemoves(t *testing.T) {
 		return true
 	}, func(r *rig) { r.wantFiles("f", "first", "new", "mine") })
 }
+
+// ext4 gives a new file the inode number that has just become free.
+func TestAFileThatTheUserMakesAnewAtOnceIsNotTheRuns(t *testing.T) {
+	for range 20 {
+		r := newRig(t)
+		r.write("f", "run")
+		r.must(os.Remove(r.path("f"))) // before the result is taken
+		r.user("f", "mine")
+		r.end()
+		r.wantLeft(r.undo(Choice{All: true, SkipConflicts: true}), map[string]Obstacle{"f": ChangedOutside})
+		r.wantFiles("f", "mine")
+	}
+}

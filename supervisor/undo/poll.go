@@ -27,7 +27,8 @@ const (
 type look struct {
 	id     inode
 	file   *pendingFile
-	path   string // with closed, as it was before the look
+	path   string // with handle and closed, as it was before the look
+	handle fileHandle
 	closed bool
 
 	mu       sync.Mutex // held while the look has a lease on the file, or removes its watch
@@ -36,6 +37,7 @@ type look struct {
 	fd     int // -1 unless the file could be opened
 	left   state
 	open   writers
+	reused bool       // another file has taken its name and its inode number
 	result *resultJob // once there is a record
 }
 
@@ -52,7 +54,7 @@ func (l *looks) get() map[inode]*look {
 }
 
 func newLook(id inode, file *pendingFile) *look {
-	return &look{id: id, file: file, path: file.path, closed: file.isClosed(), fd: -1}
+	return &look{id: id, file: file, path: file.path, handle: file.handle, closed: file.isClosed(), fd: -1}
 }
 
 func (l *look) unlessOutdated(work func()) {
@@ -83,7 +85,11 @@ func (l *look) inspect() {
 	}
 	l.open = writersOf(l.fd)
 	left, err := stateOfFd(l.fd) // after the last write
-	if linux.EndLease(l.fd); err == nil && left.inode == l.id {
+	linux.EndLease(l.fd)
+	if handle, err := handleOf(l.fd, ""); err == nil && l.handle != "" {
+		l.reused = handle != l.handle // a handle has the inode's generation too
+	}
+	if err == nil && left.inode == l.id && !l.reused {
 		l.left = left
 		return
 	}
@@ -213,7 +219,7 @@ func (j *Journal) recordResult(id inode, file *pendingFile, final bool) bool {
 		return false
 	default:
 		var err error
-		if l.left, err = j.storage.lookAt(file.path); err != nil || l.left.inode != id { // it was replaced or removed from outside
+		if l.left, err = j.storage.lookAt(file.path); err != nil || l.left.inode != id || l.reused { // it was replaced or removed from outside
 			l.left = state{inode: id}
 		}
 	}
