@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"ack-run/overlay"
 	"ack-run/overlay/compose"
@@ -63,14 +64,15 @@ func (c *call) readLine() (*overlay.Site, launchLine, error) {
 	return site, line, nil
 }
 
-// pathPattern turns a flag's path into a pattern. The name of a file that exists, such as app/[id], stands for itself.
+// pathPattern turns a flag's path into a pattern. As far as it names files that exist, such as app/[id], it stands for itself.
 func pathPattern(typed, dir string) string {
-	path := typed
-	if !filepath.IsAbs(path) {
-		path = dir + "/" + typed
+	if filepath.IsAbs(typed) {
+		dir = ""
 	}
-	if _, err := os.Lstat(path); err == nil {
-		typed = policy.EscapePath(typed)
+	for end := len(typed); end > 0; end = strings.LastIndexByte(typed[:end], '/') {
+		if _, err := os.Lstat(dir + "/" + typed[:end]); err == nil {
+			return policy.AnchorName(policy.EscapePath(typed[:end]) + typed[end:])
+		}
 	}
 	return policy.AnchorName(typed)
 }
