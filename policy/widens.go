@@ -167,7 +167,7 @@ func (w *widenings) network(p, base Network) {
 		if strings.HasPrefix(entry, "*") && !closed(base) || entry == "*" {
 			continue
 		}
-		w.add("reaches, at a private address too,", []string{entry})
+		*w = append(*w, "connects to "+quote(entry)+", even if that is on your machine or LAN")
 	}
 	w.add("no longer denies the host", missing(missing(base.Deny, p.Deny), []string{"*"}))
 	for _, port := range missing(p.Publish, base.Publish) {

@@ -134,6 +134,9 @@ func (b *baselines) take(r *record, chosen bool) {
 		for _, change := range e.rebinds {
 			b.noteRebind(change, r, chosen)
 		}
+		if base := b.objects[e.subject]; base != nil && r.kind == kindAlter {
+			base.allowForFreshening(r.path, r.at)
+		}
 		b.noteObject(e.subject, r, r.at, chosen, r.kind == kindWrite || r.kind == kindRemove)
 		b.noteObject(e.other, r, r.over, chosen, r.kind == kindMove)
 		b.noteAuthor(e.subject, r)
@@ -195,9 +198,6 @@ func (b *baselines) noteObject(o *object, r *record, found state, chosen, destro
 		base.removed = !found.exists()
 		return
 	} else if r.kind != kindMake {
-		if r.kind == kindAlter {
-			base.allowForFreshening(r.path, found)
-		}
 		base.observe(found, chosen)
 	}
 	if r.kind == kindResult && base.open && found.attrs != "" {
