@@ -42,9 +42,27 @@ func (tr *Tracker) AtHead(path string) (data []byte) {
 // HasBlob reports whether a file's repository now stores this content, in a commit or not.
 func (tr *Tracker) HasBlob(path string, data []byte) (found bool) {
 	tr.inRepository(path, func(objects *objects, _ string, tips []string) {
-		found = slices.ContainsFunc([][]byte{data, bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))}, func(data []byte) bool {
-			return objects.has(treeEntry{id: objectID(len(tips[0]), "blob", data)})
-		})
+		found = slices.ContainsFunc(blobIDs(len(tips[0]), data), func(id string) bool { return objects.has(treeEntry{id: id}) })
+	})
+	return found
+}
+
+// blobIDs lists the ids that git may store a file's content by. A checkout may add CRs.
+func blobIDs(length int, data []byte) []string {
+	return []string{objectID(length, "blob", data), objectID(length, "blob", bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")))}
+}
+
+// IsStashed reports whether one of the repository's stashes has this content at this path.
+func (tr *Tracker) IsStashed(path string, data []byte) (found bool) {
+	tr.inRepository(path, func(objects *objects, name string, tips []string) {
+		ids := blobIDs(len(tips[0]), data)
+		for _, stash := range tr.history.listIDs(tr.history.readerDir, "rev-list", "--walk-reflogs", "refs/stash", "--") {
+			_, parents, _ := objects.commit(stash) // the third has the untracked files
+			found = found || slices.ContainsFunc(append(parents, stash), func(commit string) bool {
+				tree, _, _ := objects.commit(commit) // a missing commit has no tree
+				return slices.Contains(ids, objects.lookUp(tree, name).id)
+			})
+		}
 	})
 	return found
 }

@@ -62,14 +62,20 @@ func (h *history) note(dir string) {
 		dir = dirs[0] // for this worktree's HEAD
 	}
 	if exists(dir + "/HEAD") {
-		ctx, cancel := context.WithTimeout(context.Background(), gitTimeout)
-		defer cancel()
-		var out bytes.Buffer
-		cmd := h.git(ctx, dir, "show-ref", "--head", "--hash")
-		if cmd.Stdout = &out; start(cmd) == nil && cmd.Wait() == nil {
-			h.tips[id] = strings.Fields(out.String())
-		}
+		h.tips[id] = h.listIDs(dir, "show-ref", "--head", "--hash")
 	}
+}
+
+// listIDs returns what a git command prints, or nil if it fails.
+func (h *history) listIDs(dir string, args ...string) []string {
+	ctx, cancel := context.WithTimeout(context.Background(), gitTimeout)
+	defer cancel()
+	var out bytes.Buffer
+	cmd := h.git(ctx, dir, args...)
+	if cmd.Stdout = &out; start(cmd) != nil || cmd.Wait() != nil {
+		return nil
+	}
+	return strings.Fields(out.String())
 }
 
 // noteNew records that the run made a git directory, so that none of its commits is from before.
@@ -131,8 +137,8 @@ func (h *history) hasIn(dir, path string, file *content, needsMode bool) (found 
 	}
 	wanted := map[treeEntry]bool{}
 	for _, mode := range modes {
-		for _, data := range [][]byte{file.Data, bytes.ReplaceAll(file.Data, []byte("\r\n"), []byte("\n"))} { // a checkout may add CRs
-			wanted[treeEntry{mode, objectID(len(tips[0]), "blob", data)}] = true
+		for _, blob := range blobIDs(len(tips[0]), file.Data) {
+			wanted[treeEntry{mode, blob}] = true
 		}
 	}
 	if all, searched := h.versions[key]; searched {

@@ -51,8 +51,9 @@ func (m *Masker) noteWritten(file string, v version) {
 	written.Remove(v.secrets) // or a list of guesses could unmask one
 	m.knowledgeOf(file).written = written
 	m.clean.Remove(file)
-	if holdsAll(v.secrets, m.taken[file].secrets) { // git has brought it back
-		delete(m.taken, file)
+	if taken, found := m.taken[file]; found && holdsAll(v.secrets, taken.secrets) {
+		taken.cameBack = true
+		m.taken[file] = taken
 	}
 }
 

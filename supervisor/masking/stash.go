@@ -18,7 +18,24 @@ import (
 // takenByGit is a file with real values that git has removed or replaced, as git stash does.
 type takenByGit struct {
 	version
-	mode uint32
+	mode     uint32
+	cameBack bool     // the run has written its values there again, as git stash pop does
+	views    []string // of the last few versions that git took
+}
+
+func (m *Masker) noteTaken(file *cover, mode uint32) {
+	const mostViews = 16
+	views := m.taken[file.path].views
+	if !slices.Contains(views, file.view) {
+		views = append(views[max(len(views)+1-mostViews, 0):], file.view)
+	}
+	m.taken[file.path] = takenByGit{version: file.version, mode: mode, views: views}
+}
+
+// gitMayWrite reports whether git still has placeholders that the user is likely to have it write to the file.
+func (m *Masker) gitMayWrite(file string, taken takenByGit) bool {
+	return !taken.cameBack && m.History.HasBlob(file, []byte(taken.view)) ||
+		slices.ContainsFunc(taken.views, func(view string) bool { return m.History.IsStashed(file, []byte(view)) })
 }
 
 // returnTaken puts back each file that git has stored with placeholders and not brought back. Outside a
@@ -30,7 +47,7 @@ func (m *Masker) returnTaken() error {
 		current, err := m.read(file)
 		missing := errors.Is(err, unix.ENOENT)
 		lost := slices.ContainsFunc(taken.secrets, func(s mask.Secret) bool { return !strings.Contains(current, s.Value) })
-		if !lost || !m.History.HasBlob(file, []byte(taken.view)) {
+		if !lost || !m.gitMayWrite(file, taken) {
 			continue
 		}
 		if popped, err := m.unmask(file, nil, current); err == nil && len(popped.secrets) > 0 { // the user has popped the stash

@@ -265,7 +265,7 @@ func (m *Masker) remove(c *gate.Change) error {
 	}
 	if covered != nil && len(covered.secrets) > 0 {
 		if m.noteDropped(covered.path, covered.secrets, nil); m.IsGit(c.Tid) {
-			m.taken[covered.path] = takenByGit{covered.version, c.At.Stat.Mode}
+			m.noteTaken(covered, c.At.Stat.Mode)
 		}
 	}
 	m.drop(covered)
