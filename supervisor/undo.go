@@ -25,7 +25,7 @@ type safety struct {
 func (r *run) startSafety() error {
 	r.safety.journal = undo.New(undo.Config{
 		RunDir: r.log.Dir(), GitDirs: r.plan.Places.GitDirs, Limits: r.plan.Layers.UndoLimits(),
-		MountAt: r.judge.MountAt, Exempt: r.judge.UndoExempt(), Actor: r.actor, Emit: r.emit, ManyDeleted: r.manyDeleted,
+		MountAt: r.judge.MountAt, Exempt: r.judge.UndoExempt(), Actor: r.actor, IsGit: isGit, Emit: r.emit, ManyDeleted: r.manyDeleted,
 		Tell: r.tellBoth, Undone: r.tellUndone, WatchWrites: r.box.WatchWrites, InRun: func(pid int) bool { return pid == os.Getpid() || r.tracer.WasInRun(pid) },
 		Label: func(step policy.Step) string { return r.log.Mask(r.tracer.StepLabel(step)) },
 	})

@@ -31,6 +31,7 @@ type Config struct {
 	MountAt func(path string) (policy.Mount, bool)
 	Exempt  func(path string) bool
 	Actor   func(tid int) Actor
+	IsGit   func(tid int) bool
 	Label   func(policy.Step) string
 	Emit    policy.Sink
 	// Tell reaches the model and the person at once.

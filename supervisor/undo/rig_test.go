@@ -75,6 +75,7 @@ func (r *rig) launch(tune ...func(*Config)) {
 		},
 		Exempt: func(string) bool { return false },
 		Actor:  func(int) Actor { return r.actor },
+		IsGit:  func(int) bool { return true },
 		Label:  func(step policy.Step) string { return fmt.Sprint("command ", step) },
 		Emit: func(event policy.Event) {
 			r.mu.Lock()

@@ -1,7 +1,11 @@
 package undo
 
 import (
+	"cmp"
 	"hash/maphash"
+	"path"
+	"slices"
+	"strings"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
@@ -11,7 +15,7 @@ import (
 // ManyFiles is how many of the user's files a step deletes before the model and the user are told.
 const ManyFiles = 20
 
-// Totals counts the files in which a run's end differs from its start, leaving out git's own.
+// Totals counts the files in which a run's end differs from its start, leaving out git's own but for lost history.
 type Totals struct {
 	Changed, Deleted, Created int
 	AtLeast                   bool // there were too many to count
@@ -52,10 +56,13 @@ func (j *Journal) Totals() Totals {
 // count adds a creation, link, removal or rename. own says that the run made the file at its path. A socket
 // is nobody's work, and does not count.
 func (t *counter) count(r *record, gitDirs []string, own bool) {
-	if InGit(r.path, gitDirs) || r.at.isSocket() || r.at.isDir() && r.kind != kindMove {
-		return
-	}
 	switch {
+	case r.at.isSocket(), r.at.isDir() && r.kind != kindMove:
+	case InGit(r.path, gitDirs):
+		if back := cmp.Or(r.newPath, r.path); r.kind != kindRemove && t.outcomes[maphash.String(t.seed, back)].gone {
+			t.discountDelete(r.step, back)
+			t.update(back, false, pathOutcome{})
+		}
 	case r.at.isDir(): // a renamed folder counts as one
 		if !own {
 			t.update(r.path, false, pathOutcome{changed: true})
@@ -66,8 +73,7 @@ func (t *counter) count(r *record, gitDirs []string, own bool) {
 	case r.kind == kindLink:
 		t.arrive(r.newPath, own)
 	case r.kind == kindRemove:
-		t.update(r.path, own, pathOutcome{gone: true})
-		t.countDelete(r.step, own || r.has(flagOutput))
+		t.deleted(r, own)
 	case r.kind == kindMove:
 		t.update(r.path, own, pathOutcome{gone: true})
 		if r.over.exists() {
@@ -79,6 +85,27 @@ func (t *counter) count(r *record, gitDirs []string, own bool) {
 		t.update(r.path, own, pathOutcome{changed: true})
 		t.update(r.newPath, false, pathOutcome{changed: true})
 	}
+}
+
+// deletesHistory reports whether a record removes one of the project's git objects or refs that the run did not make.
+func deletesHistory(r *record, gitDirs []string) bool {
+	return r.kind == kindRemove && r.at.isRegular() && !r.has(flagOwn) && slices.ContainsFunc(gitDirs, func(dir string) bool {
+		name, inside := policy.Below(r.path, dir)
+		return inside && (HoldsObjects(name) || name == packedRefsName || strings.HasPrefix(name, "refs/") && !strings.HasSuffix(name, ".lock"))
+	})
+}
+
+// HoldsObjects reports whether a path in a git directory is that of a pack or a loose object.
+func HoldsObjects(name string) bool {
+	isPack, _ := path.Match("objects/pack/*.pack", name) // the patterns are valid
+	isLoose, _ := path.Match("objects/??/[0-9a-f]*", name)
+	return isPack || isLoose
+}
+
+// deleted counts the removal of a file.
+func (t *counter) deleted(r *record, own bool) {
+	t.update(r.path, own, pathOutcome{gone: true})
+	t.countDelete(r.step, own || r.has(flagOutput))
 }
 
 // edited counts a change to the content, mode or time of a file that the run did not make.
