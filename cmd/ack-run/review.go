@@ -198,15 +198,16 @@ func (r *review) selection(entry *reviewEntry) (paths []string, what string) {
 		return nil, what
 	}
 	file := r.diffOf(entry).Files[r.file-1]
-	return r.pathsOf(file), fmt.Sprintf("%q of %s", file.Path, what)
+	return r.pathsOf(entry.step, file), fmt.Sprintf("%q of %s", file.Path, what)
 }
 
-// pathsOf includes a moved file's old name, under which alone the step has it if its folder was renamed.
-func (r *review) pathsOf(file changes.File) []string {
-	if file.From == "" {
-		return []string{r.absolute(file.Path)}
+// pathsOf adds the old path of a file in a renamed folder, if the step's changes know it only by that.
+func (r *review) pathsOf(step undo.Step, file changes.File) []string {
+	paths := []string{r.absolute(file.Path)}
+	if len(narrowed(step, paths).Changes) == 0 {
+		paths = append(paths, beforeFolderMove([]undo.Step{step}, paths[0]))
 	}
-	return []string{r.absolute(file.Path), r.absolute(file.From)}
+	return paths
 }
 
 func (r *review) absolute(name string) string {

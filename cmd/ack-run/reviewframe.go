@@ -60,7 +60,7 @@ func (r *review) list() (rows []func() string, selected int) {
 		selected = len(rows) - 1 + r.file
 		for _, file := range r.diffOf(entry).Files {
 			rows = append(rows, func() string {
-				state := stateOf(narrowed(entry.step, r.pathsOf(file)))
+				state := stateOf(narrowed(entry.step, r.pathsOf(entry.step, file)))
 				return fmt.Sprintf(" %-7s   %s %s  +%d -%d", state, file.Outcome, policy.Printable(file.Name()), file.Added, file.Removed)
 			})
 		}

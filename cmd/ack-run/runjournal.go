@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -134,17 +135,29 @@ func (j *runJournal) respell() {
 	changed := j.lastSteps(func(undo.Step, undo.Change) bool { return true })
 	for i, path := range j.paths {
 		if _, exact := changed[path]; !exact {
-			j.paths[i] = cmp.Or(spellings[norm.NFC.String(path)], j.beforeLastMove(path))
+			if _, err := os.Lstat(path); err == nil {
+				j.paths[i] = beforeFolderMove(j.steps, path)
+			}
+			j.paths[i] = cmp.Or(spellings[norm.NFC.String(path)], j.paths[i])
 		}
 	}
 }
 
-func (j *runJournal) beforeLastMove(path string) string {
-	for _, step := range slices.Backward(j.steps) {
-		for _, change := range step.Changes {
-			if change.From != "" && policy.Within(path, change.Path) {
-				return change.From + path[len(change.Path):]
+// beforeFolderMove returns the path that a file had before the last of the steps to rename a folder above it. It returns the
+// path itself if there is none, or if the old one may mean another file by now.
+func beforeFolderMove(steps []undo.Step, path string) string {
+	for i, step := range slices.Backward(steps) {
+		for _, move := range step.Changes {
+			if move.From == "" || !move.IsDir || !policy.Within(path, move.Path) {
+				continue
 			}
+			isReused := slices.ContainsFunc(steps[i:], func(later undo.Step) bool {
+				return slices.ContainsFunc(later.Changes, func(c undo.Change) bool { return c.Outcome != undo.Changed && policy.Within(c.Path, move.From) })
+			})
+			if isReused {
+				return path
+			}
+			return move.From + path[len(move.Path):]
 		}
 	}
 	return path
