@@ -11,7 +11,8 @@ func SecretName(name string) bool {
 	if len(words) == 0 || name == "PWD" {
 		return false
 	}
-	if name == "DOCKER_AUTH_CONFIG" { // registry logins, which GitLab's runner passes to every job
+	// GitLab's runner passes registry logins to every job, and 1Password's `op signin` exports a token for each account.
+	if name == "DOCKER_AUTH_CONFIG" || strings.HasPrefix(name, "OP_SESSION_") {
 		return true
 	}
 	switch words[len(words)-1] {
