@@ -91,6 +91,13 @@ func (b *builder) showPolicy() error {
 			b.untrusted = append(b.untrusted, mount.Path)
 		}
 		switch _, err := b.resolve(mount.Path); {
+		case b.isPrivateCopy(mount.Path):
+			if mount.Kind == policy.MountWritable {
+				return &policy.HintError{
+					Err: fmt.Errorf("%q cannot be made writable: only %s's own process may change it", mount.Path, b.plan.Harness),
+					Fix: "change it outside, or let the run read it with --allow-read",
+				}
+			}
 		case err == nil:
 			b.addPolicyMount(mount)
 		case !errors.Is(err, fs.ErrNotExist):
@@ -114,6 +121,11 @@ func (b *builder) showPolicy() error {
 		b.keepLinks(found)
 	}
 	return nil
+}
+
+// isPrivateCopy reports whether the run has a copy of the harness's login or settings at a path, which needs no mount.
+func (b *builder) isPrivateCopy(path string) bool {
+	return slices.Contains(b.plan.State.Private, path) && slices.ContainsFunc(b.plan.Files, func(file policy.File) bool { return file.Path == path })
 }
 
 // addPolicyMount lets writable win where the adapter shows the same path.

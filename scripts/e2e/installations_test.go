@@ -216,3 +216,13 @@ func TestStressOwnSettings(t *testing.T) {
 		"gemini with a missing server": missingServer("gemini"),
 	})
 }
+
+func TestAFlagLetsCommandsReadTheLogin(t *testing.T) {
+	t.Parallel()
+	f := New(t)
+	f.Write("~/.codex/auth.json", `{"unused":"LOGIN-SECRET"}`)
+	login := f.Path("~/.codex/auth.json")
+	f.Agent("codex", []string{"dev", "--allow-read", login}, mock.Shell("cat "+login+" >seen")).Exit.OK()
+	f.Run("cat", "seen").OK().Prints("LOGIN-SECRET")
+	f.Run("ack-run", "print-policy", "codex", "dev", "--allow-path", login).Fails().Warns("cannot be made writable")
+}
