@@ -1,6 +1,10 @@
 package supervisor
 
 import (
+	"fmt"
+	"os"
+	"slices"
+
 	"ack-run/policy"
 	"ack-run/supervisor/feedback"
 	"ack-run/supervisor/harnesssync"
@@ -12,6 +16,11 @@ func (r *run) prepareHarness() error {
 	r.notices = feedback.NewQueue()
 	if !r.plan.Adapted {
 		r.notices = feedback.NewPrinter(r.sayDuringRun)
+	}
+	for _, mount := range r.plan.Layers.Mounts(r.plan.Places) {
+		if _, err := os.Lstat(mount.Path); err != nil && slices.Contains(r.plan.State.Folders, mount.Path) {
+			r.say(fmt.Sprintf("making the folder %q, which does not exist; to allow a file, create it first", mount.Path))
+		}
 	}
 	return harnesssync.Prepare(r.plan)
 }
