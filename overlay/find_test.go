@@ -80,6 +80,7 @@ func TestANameIsNeverAPath(t *testing.T) {
 func TestAHalfMadePersonaIsAnError(t *testing.T) {
 	for pattern, content := range map[string]files{
 		"has persona.json but no AGENTS.md": {".personas/dev/persona.json": "{}"},
+		"has policy.json but no AGENTS.md":  {".personas/dev/policy.json": "{}"},
 		"agents.md would not be read":       {".personas/dev/agents.md": ""},
 		"rename it to persona.json":         {".personas/dev/AGENTS.md": "", ".personas/dev/persona.jsonc": "{}"},
 		"policy.json would not be read":     {".personas/dev/AGENTS.md": "", ".personas/dev/policy.json": "{}"},

@@ -81,6 +81,8 @@ func TestAStackExtendsABuiltInPersona(t *testing.T) {
 	child, reviewer := f.compose("", "child"), f.compose("claude", "reviewer")
 	want(t, fmt.Sprint(child.Policy.Paths, child.Policy.Network), fmt.Sprint(reviewer.Policy.Paths, reviewer.Policy.Network))
 	want(t, slices.Contains(child.Policy.Tools.Deny, "task") && child.Bypass && child.Text == "", true)
+	f.write(files{userCatalog + "stacks/dev/stack.yaml": "name: dev\nextends: dev"})
+	want(t, slices.Contains(f.compose("", "dev").Policy.Paths.Mask, ".env"), true)
 	want(t, len(f.compose("", "plain").Policy.Paths.Mask), 0)
 
 	// A project cannot put a weaker stack in the built-in's place unasked.

@@ -51,7 +51,8 @@ func (l linter) problem(key, entry string) string {
 	case "paths", "undo", "sockets":
 		problem := l.pathProblem(strings.TrimPrefix(entry, "!"))
 		if problem == "" && l.readsMustExist && key == "paths.read" {
-			if path, isPath := (Allowance{AllowRead, entry}).PathIn(l.places); isPath && !l.exists(path) {
+			// A relative one has been saved for all worktrees, and this one may lack it.
+			if path, isPath := (Allowance{AllowRead, entry}).Path(); isPath && !l.exists(path) {
 				return "there is no such file"
 			}
 		}

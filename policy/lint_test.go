@@ -48,8 +48,8 @@ func TestLintWarnsOfListsInOneEntry(t *testing.T) {
 }
 
 func TestLintWarnsOfAFlagThatShowsNothing(t *testing.T) {
-	paths := Paths{Read: []string{"./config", "./cofnig", "*.key"}, Allow: []string{"./new"}}
-	if got, want := lint(Layers{Persona: Policy{Paths: paths}, Flags: Policy{Paths: paths}}), `paths.read "./cofnig" of the flags: there is no such file`; got != want {
+	paths := Paths{Read: []string{"/var/log", "/var/lgo", "./saved", "*.key"}, Allow: []string{"./new"}}
+	if got, want := lint(Layers{Persona: Policy{Paths: paths}, Flags: Policy{Paths: paths}}), `paths.read "/var/lgo" of the flags: there is no such file`; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

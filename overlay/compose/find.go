@@ -94,7 +94,7 @@ func (l *Library) open(kind Kind, root source.Root, name string) (Entry, error) 
 	if near := similarName(entry.Folder, stem, ".md", ".md.txt", ".yaml", ".yml", ".yaml.txt"); near != "" {
 		return entry, misnamed(entry, near, kind.marker())
 	}
-	for _, sign := range []string{"persona.json", "Persona.json", "CLAUDE.md", "GEMINI.md"} {
+	for _, sign := range []string{likeSettings(entry.Folder), "CLAUDE.md", "GEMINI.md"} {
 		if kind == KindPersona && entry.Folder.Has(sign) {
 			return entry, &policy.HintError{
 				Err: fmt.Errorf("%s has %s but no %s", entry.Path(), sign, DefaultInstructions),

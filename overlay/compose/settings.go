@@ -81,10 +81,8 @@ func (c *composer) addSettingsOf(entry Entry, outer chain) error {
 	names := slices.DeleteFunc([]string{"persona.json", "Persona.json", "config.json"},
 		func(name string) bool { return !entry.Folder.Has(name) })
 	if len(names) == 0 {
-		for _, stem := range []string{"persona", "policy"} {
-			if near := similarName(entry.Folder, stem, ".json", ".jsonc", ".json5", ".json.txt", ".yaml", ".yml", "s.json"); near != "" {
-				return misnamed(entry, near, "persona.json")
-			}
+		if near := likeSettings(entry.Folder); near != "" {
+			return misnamed(entry, near, "persona.json")
 		}
 		return fmt.Errorf("%s %w", entry, errNoSettings)
 	}
@@ -97,6 +95,12 @@ func (c *composer) addSettingsOf(entry Entry, outer chain) error {
 	}
 	c.Settings = cmp.Or(c.Settings, file.Real)
 	return c.addSettings(entry.Root, file, outer)
+}
+
+// likeSettings returns a file of the folder that is a persona.json, or looks as if it were meant to be one.
+func likeSettings(folder source.Folder) string {
+	endings := []string{".json", ".jsonc", ".json5", ".json.txt", ".yaml", ".yml", "s.json"}
+	return cmp.Or(similarName(folder, "persona", endings...), similarName(folder, "policy", endings...))
 }
 
 // addSettings adds a file's includes in order, then the file itself. A file that two includes lead

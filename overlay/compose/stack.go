@@ -100,8 +100,11 @@ func (c *composer) readLayers(entry Entry) ([]stackLayer, error) {
 			return layers, nil
 		}
 		outer = append(outer, entry.Folder.Real)
-		entry, err = c.find(given.Extends,
-			searchStep{KindStack, []source.Root{entry.Root}}, searchStep{KindStack, c.catalogs}, searchStep{KindPersona, []source.Root{c.builtin}})
+		steps := []searchStep{{KindStack, []source.Root{entry.Root}}, {KindStack, c.catalogs}, {KindPersona, []source.Root{c.builtin}}}
+		if given.Extends == entry.Name { // it builds on the built-in persona that it hides
+			slices.Reverse(steps)
+		}
+		entry, err = c.find(given.Extends, steps...)
 		if err == nil && entry.Kind == KindPersona {
 			return slices.Insert(layers, 0, stackLayer{entry: entry}), nil
 		} else if err == nil {

@@ -151,6 +151,11 @@ func (d Definition) check() error {
 	if path := d.Managed.Path; path != "" && (filepath.Clean(path) != path || !strings.HasPrefix(path, "/etc/")) {
 		return fmt.Errorf("%q must be a file in /etc", path)
 	}
+	for _, vendor := range d.Model.Vendors {
+		if i := slices.IndexFunc(vendor.Hosts, func(host string) bool { return hostEntry(host) == "" }); i >= 0 {
+			return fmt.Errorf("%q is neither a host's name nor a URL", vendor.Hosts[i])
+		}
+	}
 	for _, event := range d.Managed.HookEvents {
 		if momentOf(event) == "" {
 			return fmt.Errorf("ack-run has no hook for the event %q", event)

@@ -26,6 +26,7 @@ func TestBadDefinitions(t *testing.T) {
 		`{"version": 1}`:                                                     `needs the "path"`,
 		`{"version": 1, "folder": {"path": "~/.a"}}`:                         "relative path",
 		`{"version": 1, "folder": {"path": "$HOME/.a"}}`:                     "relative path",
+		`{"version": 1, "model": {"vendors": [{"hosts": ["a b"]}]}}`:         "neither a host's name",
 		`{"version": 1, "folder": {"path": "a/.."}}`:                         "relative path",
 		`{"version": 1, "folder": {"path": ".a", "logins": ["../.ssh/id"]}}`: "relative path",
 		`{"version": 1, "fodler": {}}`:                                       `unknown key "fodler"`,

@@ -85,12 +85,16 @@ func (s Store) Add(persona string, a policy.Allowance) (Entry, error) {
 // ErrNotSaved is Forget's error for an allowance that is not there.
 var ErrNotSaved = errors.New("no such allowance is saved")
 
-// Forget removes an allowance, under the name that it was saved by or through a symlink. Failing that, it removes one
-// for the same name at any depth.
+// Forget removes an allowance, under the name that it was saved by or through a symlink. Failing that, a path in the
+// workspace stands for its name at any depth.
 func (s Store) Forget(persona string, a policy.Allowance) error {
 	return s.change(func(entries []Entry) ([]Entry, error) {
 		resolved, _ := s.Resolve(a) // the zero Allowance matches nothing
-		for _, spelling := range []policy.Allowance{a, resolved, {Kind: a.Kind, Value: filepath.Base(a.Value)}} {
+		spellings := []policy.Allowance{a, resolved}
+		if name := filepath.Base(a.Value); policy.Within(a.Value, policy.EscapePath(s.places.Workspace)) {
+			spellings = append(spellings, policy.Allowance{Kind: a.Kind, Value: name}, policy.Allowance{Kind: a.Kind, Value: name + "/"})
+		}
+		for _, spelling := range spellings {
 			if i := slices.Index(entries, Entry{persona, s.portable(spelling)}); i >= 0 {
 				return slices.Delete(entries, i, i+1), nil
 			}

@@ -74,8 +74,14 @@ func TestVersion1Opens(t *testing.T) {
 
 func TestAnAnyDepthNameIsForgottenByItsPath(t *testing.T) {
 	store := Of(policy.Places{State: t.TempDir(), Home: "/h", Workspace: "/h/a"})
-	_, errAdd := store.Add("dev", policy.Allowance{Kind: policy.AllowRead, Value: ".env"})
-	if err := errors.Join(errAdd, store.Forget("dev", policy.Allowance{Kind: policy.AllowRead, Value: "/h/a/.env"})); err != nil {
-		t.Error(err)
+	read := func(value string) policy.Allowance { return policy.Allowance{Kind: policy.AllowRead, Value: value} }
+	for _, name := range []string{"docs", "docs/"} {
+		_, errAdd := store.Add("dev", read(name))
+		if err := store.Forget("dev", read("/srv/docs")); !errors.Is(err, ErrNotSaved) {
+			t.Errorf("a path outside the workspace gives %v", err)
+		}
+		if err := errors.Join(errAdd, store.Forget("dev", read("/h/a/docs"))); err != nil {
+			t.Error(err)
+		}
 	}
 }
