@@ -43,7 +43,7 @@ func TestFloorByWords(t *testing.T) {
 		"shutting down": {"shutdown -h now", "/sbin/reboot", "sudo poweroff", "systemctl --force reboot", "init 0"},
 		"": {
 			"rm -rf node_modules build", "rm -rf ./~", "rm -rf '~'", "rm -rf ''", "rm -rf src docs", "rm -rf /tmp/x /tmp", "rm -rf clone/.git",
-			"rm -rf out/a out/. out/.. out/.b", "env -C out rm -rf a . .. .b",
+			"rm -rf out/a out/. out/.#a out/.. out/.b", "rm -rf out/../ out/./", "env -C out rm -rf a . .. .b",
 			"rm -rf objects pack clone/.git/objects .git/objects/tmp_objdir-a",
 			"rm -rf .git/rebase-merge", "rm /etc/hosts", "rm -f /", "rm -f -- -r /", "rm -rf /var/lib/apt/lists/x", "rm --help -r /",
 			"echo rm -rf /", "git rm -rf .", "git gc", "find . -name '*.o' -delete", "find / -print", "find build -delete", "env -C build rm -rf .",

@@ -23,15 +23,15 @@ func (c Call) Removes() []string {
 }
 
 // withoutGlobbedDots drops each pair of "DIR/." and "DIR/..". Dash and bash before 5.2 expand "DIR/.*" to both, and rm skips them.
-func withoutGlobbedDots(operands []string) (rest []string) {
-	for i := 0; i < len(operands); i++ {
-		if path.Base(operands[i]) == "." && i+1 < len(operands) && operands[i+1] == operands[i]+"." {
-			i++
-		} else {
-			rest = append(rest, operands[i])
-		}
+func withoutGlobbedDots(operands []string) []string {
+	named := map[string]bool{}
+	for _, operand := range operands {
+		named[strings.TrimSuffix(operand, "/")] = true
 	}
-	return rest
+	return slices.DeleteFunc(operands, func(operand string) bool {
+		dir, last := path.Split(strings.TrimSuffix(operand, "/"))
+		return (last == "." || last == "..") && named[dir+"."] && named[dir+".."]
+	})
 }
 
 // findRemoves recognises a find that deletes without any test. What a find with a test deletes cannot be told
