@@ -2,7 +2,9 @@ package undo
 
 import (
 	"errors"
+	"fmt"
 	"os"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -11,6 +13,7 @@ import (
 
 	"ack-run/policy"
 	"ack-run/sandbox/linux"
+	"ack-run/supervisor/gate"
 )
 
 // atEachPointOfUndo takes back a run once for each kill point, at which it lets the user act. act reports whether they did.
@@ -87,4 +90,42 @@ func TestAFileThatTheUserMakesAnewAtOnceIsNotTheRuns(t *testing.T) {
 		r.wantLeft(r.undo(Choice{All: true, SkipConflicts: true}), map[string]Obstacle{"f": ChangedOutside})
 		r.wantFiles("f", "mine")
 	}
+}
+
+func TestAFileThatTheUserReplacesAtOnceStaysTheirsAfterAnotherWrite(t *testing.T) {
+	for name, replace := range map[string]func(*rig){
+		"by rename": func(r *rig) {
+			r.user("g", "mine")
+			r.must(os.Rename(r.path("g"), r.path("f")))
+		},
+		"anew": func(r *rig) {
+			r.must(os.Remove(r.path("f")))
+			r.user("f", "mine")
+		},
+	} {
+		for _, pause := range []time.Duration{0, 5 * minPollInterval} {
+			t.Run(fmt.Sprint(name, " ", pause), func(t *testing.T) {
+				r := newRig(t)
+				r.write("f", "run")
+				replace(r)
+				time.Sleep(pause)
+				file := r.hold("f", unix.O_APPEND)
+				_, err := file.WriteString(", more")
+				r.must(errors.Join(err, file.Close()))
+				r.end()
+				r.undo(Choice{All: true, SkipConflicts: true})
+				if text := r.read("f"); !strings.HasPrefix(text, "mine") {
+					t.Errorf("the file has %q", text)
+				}
+			})
+		}
+	}
+}
+
+func TestASymlinkThatTheUserMakesAnewAtOnceIsNotTheRuns(t *testing.T) {
+	r := newRig(t)
+	r.do(gate.Change{Op: policy.OpSymlink, Target: "run"}, "f", "")
+	r.must(errors.Join(os.Remove(r.path("f")), os.Symlink("mine", r.path("f"))))
+	r.end()
+	r.wantLeft(r.undo(Choice{All: true, SkipConflicts: true}), map[string]Obstacle{"f": ChangedOutside})
 }

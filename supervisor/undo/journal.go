@@ -70,6 +70,7 @@ type Journal struct {
 	watcher   *watcher // nil if writers cannot be told apart
 	closes    closeCounter
 	pending   map[inode]*pendingFile
+	justMade  map[string]inode     // the pending files that the run made, by their first paths
 	databases map[string]*interval // by the path of the main file
 	looks     looks
 	pollTimer *time.Timer // runs while a pending file is to be looked at
@@ -103,7 +104,7 @@ func New(config Config) *Journal {
 	return &Journal{
 		config: config, own: inodeSet{}, counter: newCounter(config.MountAt), steps: newLRU[policy.Step, *stepState](maxSteps),
 		saves: newLRU[inode, lastSave](maxSaves), spares: map[inode]saved{}, quickCopy: alwaysQuick,
-		pending: map[inode]*pendingFile{}, databases: map[string]*interval{},
+		pending: map[inode]*pendingFile{}, justMade: map[string]inode{}, databases: map[string]*interval{},
 	}
 }
 

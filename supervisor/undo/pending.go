@@ -29,6 +29,7 @@ type pendingFile struct {
 	regular  bool
 	made     bool // it has been pending since the run made it
 	replaces bool // and has been renamed over another file
+	madeAt   string
 
 	handle      fileHandle  // empty if it is not watched
 	closes      *closeCount // in that case
@@ -101,6 +102,9 @@ func (j *Journal) addPending(found state, r *record, c *gate.Change, w watch) {
 	if file.interval == nil || !file.covers(r.step) {
 		j.joinInterval(found, file, j.intervalFor(r))
 	}
+	if r.kind == kindMake {
+		file.madeAt, j.justMade[r.path] = r.path, found.inode
+	}
 	file.touched = now
 	file.hasWrite = file.hasWrite || r.kind != kindAlter
 	file.hasAlter = file.hasAlter || r.kind != kindWrite
@@ -116,6 +120,14 @@ func (j *Journal) addPending(found state, r *record, c *gate.Change, w watch) {
 		file.due = time.Time{} // its close is reported, and a look would break a lease that the run takes
 	} else {
 		j.pollSoon(file)
+	}
+}
+
+// concludeIfReplaced ends a new file in whose place an outsider has put another. No record has its inode number
+// before its result, so the records of the other would be taken for its own.
+func (j *Journal) concludeIfReplaced(path string, found inode) {
+	if id, known := j.justMade[path]; known && id != found && j.pending[id].path == path {
+		j.recordResult(id, j.pending[id], true)
 	}
 }
 
@@ -153,6 +165,9 @@ func (j *Journal) removePending(id inode, left state, open writers) {
 	j.leaveInterval(id, file, left, open)
 	if j.closes.remove(file.closes); file.held != nil {
 		file.held.Close()
+	}
+	if j.justMade[file.madeAt] == id {
+		delete(j.justMade, file.madeAt)
 	}
 	if delete(j.pending, id); file.handle != "" {
 		delete(j.watcher.files, file.handle)

@@ -218,14 +218,23 @@ func (j *Journal) recordResult(id inode, file *pendingFile, final bool) bool {
 	case canWait && isClosedOff(file.path):
 		return false
 	default:
-		var err error
-		if l.left, err = j.storage.lookAt(file.path); err != nil || l.left.inode != id || l.reused { // it was replaced or removed from outside
-			l.left = state{inode: id}
-		}
+		l.left = j.lookByPath(l)
 	}
 	j.readEvents() // those of every write that the look has seen
 	defer j.storage.writeQueued()
 	return j.conclude(l, canWait)
+}
+
+// lookByPath is for what is no regular file, or could not be opened. It finds nothing if that was replaced or removed from outside.
+func (j *Journal) lookByPath(l *look) state {
+	left, err := j.storage.lookAt(l.path)
+	if err != nil || left.inode != l.id {
+		return state{inode: l.id}
+	} else if l.reused || left.target != l.file.start.target {
+		j.noteOutsideWrite(l.id, l.file) // since records know a file by its number
+		return state{inode: l.id}
+	}
+	return left
 }
 
 // conclude queues the record of what a look has found, unless the file is busy and can wait.

@@ -183,6 +183,7 @@ func (j *Journal) watchBefore(c *gate.Change) watch {
 		j.readEvents()
 		return watch{handle: file.handle}
 	}
+	j.concludeIfReplaced(c.At.Path, found.inode)
 	w := j.watchFile(&c.At)
 	w.heldOutside = w.heldOutside || !w.isNew && writersAt(c.At.Path, found.inode) == someWriters
 	return w
