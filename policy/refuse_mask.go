@@ -91,6 +91,11 @@ func KeptFromGit(file string, putBack bool) string {
 	return text + "The file has changed since; `ack-run undo` has the real values."
 }
 
+// StillStashed warns the user of a stash that the run has applied and kept.
+func StillStashed(file string) string {
+	return "a stash that the run made has " + quote(file) + " with placeholders for its secrets: if you apply it, leave that file out."
+}
+
 // LostValues tells the user which keys of a file no longer have their real values.
 func LostValues(run RunID, file string, names []string) string {
 	const most = 5

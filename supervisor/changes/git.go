@@ -42,16 +42,11 @@ type gitFile struct{ before, after string }
 // describeGit puts the changes to each repository's own files into words. It reads only the journal's
 // versions of them, so it tells what the steps did, whatever has happened to the repository since.
 func (r *Run) describeGit(changes []*netChange) (lines []string) {
-	repositories, deleted, repacked := map[string]map[string]gitFile{}, map[string]int{}, map[string]bool{}
+	repositories := map[string]map[string]gitFile{}
 	for _, change := range changes {
 		repository, name := r.splitGitPath(change.path)
 		if repositories[repository] == nil {
 			repositories[repository] = map[string]gitFile{}
-		}
-		if undo.HoldsObjects(name) && change.after == nil {
-			deleted[repository]++
-		} else if undo.HoldsObjects(name) && strings.HasSuffix(name, ".pack") {
-			repacked[repository] = true
 		}
 		if !isMeaningful(name) {
 			continue
@@ -66,11 +61,7 @@ func (r *Run) describeGit(changes []*netChange) (lines []string) {
 		repositories[repository][name] = gitFile{string(before), string(after)}
 	}
 	for _, repository := range slices.Sorted(maps.Keys(repositories)) {
-		described := describeRepository(repositories[repository])
-		if count := deleted[repository]; count > 0 && !repacked[repository] && !slices.Contains(described, repositoryDeleted) {
-			described = append(described, fmt.Sprintf("%d of its object files and packs deleted; `git fsck` tells whether history is lost", count))
-		}
-		for _, line := range described {
+		for _, line := range describeRepository(repositories[repository]) {
 			if repository != "" {
 				line = "in " + repository + ": " + line
 			}
@@ -79,8 +70,6 @@ func (r *Run) describeGit(changes []*netChange) (lines []string) {
 	}
 	return lines
 }
-
-const repositoryDeleted = "the repository was deleted"
 
 // unreadable goes before the name of a file whose versions are not kept.
 const unreadable = "?"
@@ -108,7 +97,7 @@ func describeRepository(files map[string]gitFile) (lines []string) {
 	case head.before == "" && head.after != "":
 		return []string{"the repository was created"}
 	case head.before != "" && head.after == "":
-		return []string{repositoryDeleted}
+		return []string{"the repository was deleted"}
 	case head.before != head.after:
 		lines = append(lines, fmt.Sprintf("switched from %s to %s", describeHead(head.before), describeHead(head.after)))
 	}
