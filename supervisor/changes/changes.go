@@ -159,7 +159,9 @@ func (r *Run) Diff(query Query) (d Diff) {
 	for _, name := range slices.Sorted(maps.Keys(folded)) {
 		d.Folded = append(d.Folded, *folded[name])
 	}
-	d.Git = r.describeGit(inGit)
+	if d.Git = r.describeGit(inGit); len(query.Paths) == 0 {
+		d.Git = append(d.Git, describeDeletedObjects(r.chosen(query.Steps))...)
+	}
 	return d
 }
 

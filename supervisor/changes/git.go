@@ -71,6 +71,20 @@ func (r *Run) describeGit(changes []*netChange) (lines []string) {
 	return lines
 }
 
+// describeDeletedObjects leaves out those that came back, and those that git removed, as it keeps what it needs.
+func describeDeletedObjects(edits []undo.Edit) []string {
+	gone := map[string]bool{}
+	for _, edit := range edits {
+		if delete(gone, edit.Path); edit.DeletesObjects() {
+			gone[edit.Path] = true
+		}
+	}
+	if len(gone) == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("%d of its object files and packs deleted; `git fsck` tells whether history is lost", len(gone))}
+}
+
 // unreadable goes before the name of a file whose versions are not kept.
 const unreadable = "?"
 

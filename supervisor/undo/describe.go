@@ -61,7 +61,9 @@ func (j *Journal) describe(r *record, c *gate.Change, stale bool) (err error) {
 	default:
 		r.kind = kindAlter
 	}
-	j.classify(r)
+	if j.classify(r); deletesHistory(r, j.config.GitDirs) && !j.config.IsGit(c.Tid) {
+		r.flags |= flagBehindGit
+	}
 	return err
 }
 

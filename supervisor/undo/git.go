@@ -1,6 +1,7 @@
 package undo
 
 import (
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -12,6 +13,20 @@ import (
 // InGit reports whether a path is part of a repository's own data.
 func InGit(path string, gitDirs []string) bool {
 	return strings.Contains(path, "/.git/") || slices.ContainsFunc(gitDirs, func(dir string) bool { return policy.Within(path, dir) })
+}
+
+// deletesHistory reports whether a record removes a pack or a loose object of the project's, or a ref that the run did not make.
+func deletesHistory(r *record, gitDirs []string) bool {
+	return r.kind == kindRemove && r.at.isRegular() && slices.ContainsFunc(gitDirs, func(dir string) bool {
+		name, inside := policy.Below(r.path, dir)
+		if !inside {
+			return false
+		}
+		isPack, _ := path.Match("objects/pack/*.pack", name) // the patterns are valid
+		isLoose, _ := path.Match("objects/??/[0-9a-f]*", name)
+		isRef := name == packedRefsName || strings.HasPrefix(name, "refs/") && !strings.HasSuffix(name, ".lock")
+		return isPack || isLoose || isRef && !r.has(flagOwn)
+	})
 }
 
 // freshensObject reports whether git is only touching an object, to keep it from being pruned.

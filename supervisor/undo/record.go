@@ -60,6 +60,7 @@ const (
 	flagRepeat      // an earlier step has saved a version of the victim
 	flagTruncates   // the change itself, and not only a later write, alters the content
 	flagAppends     // a file of history is made by an open to append
+	flagBehindGit   // a program other than git removes an object or a ref of the project's
 
 	formatOneFlags = flagSummed - 1
 )

@@ -44,9 +44,7 @@ func (j *Journal) remember(r *record, c *gate.Change, watch watch) {
 			j.keepResult(&resultJob{stamp: r.stamp, step: r.step, path: r.newPath, left: r.at, fd: fd, onlySum: true})
 		}
 	}
-	if j.counter.count(r, j.config.GitDirs, own); deletesHistory(r, j.config.GitDirs) && !j.config.IsGit(c.Tid) { // git keeps it elsewhere
-		j.counter.deleted(r, false)
-	}
+	j.counter.count(r, j.config.GitDirs, own)
 	if step := r.step; j.counter.alarm {
 		j.counter.alarm = false
 		j.reports = append(j.reports, func() { j.config.ManyDeleted(step) })

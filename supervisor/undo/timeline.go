@@ -21,6 +21,9 @@ type Edit struct {
 	record *record
 }
 
+// DeletesObjects reports whether a program other than git has deleted a pack or a loose object of the project's.
+func (e Edit) DeletesObjects() bool { return e.record.has(flagBehindGit) && inObjectStore(e.Path) }
+
 // Timeline lists every edit in order, those of undos too. A renamed folder appears as its files. Where
 // an edit's Before is not the After of the last edit at its path, someone outside the run came between.
 func (h *History) Timeline() ([]Edit, error) {

@@ -3,9 +3,6 @@ package undo
 import (
 	"cmp"
 	"hash/maphash"
-	"path"
-	"slices"
-	"strings"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
@@ -58,6 +55,8 @@ func (j *Journal) Totals() Totals {
 func (t *counter) count(r *record, gitDirs []string, own bool) {
 	switch {
 	case r.at.isSocket(), r.at.isDir() && r.kind != kindMove:
+	case r.has(flagBehindGit):
+		t.deleted(r, false)
 	case InGit(r.path, gitDirs):
 		if back := cmp.Or(r.newPath, r.path); r.kind != kindRemove && t.outcomes[maphash.String(t.seed, back)].gone {
 			t.discountDelete(r.step, back)
@@ -85,21 +84,6 @@ func (t *counter) count(r *record, gitDirs []string, own bool) {
 		t.update(r.path, own, pathOutcome{changed: true})
 		t.update(r.newPath, false, pathOutcome{changed: true})
 	}
-}
-
-// deletesHistory reports whether a record removes one of the project's git objects or refs that the run did not make.
-func deletesHistory(r *record, gitDirs []string) bool {
-	return r.kind == kindRemove && r.at.isRegular() && !r.has(flagOwn) && slices.ContainsFunc(gitDirs, func(dir string) bool {
-		name, inside := policy.Below(r.path, dir)
-		return inside && (HoldsObjects(name) || name == packedRefsName || strings.HasPrefix(name, "refs/") && !strings.HasSuffix(name, ".lock"))
-	})
-}
-
-// HoldsObjects reports whether a path in a git directory is that of a pack or a loose object.
-func HoldsObjects(name string) bool {
-	isPack, _ := path.Match("objects/pack/*.pack", name) // the patterns are valid
-	isLoose, _ := path.Match("objects/??/[0-9a-f]*", name)
-	return isPack || isLoose
 }
 
 // deleted counts the removal of a file.
