@@ -151,7 +151,8 @@ func beforeFolderMove(steps []undo.Step, path string) string {
 			if move.From == "" || !move.IsDir || !policy.Within(path, move.Path) {
 				continue
 			}
-			isReused := slices.ContainsFunc(steps[i:], func(later undo.Step) bool {
+			_, missing := os.Lstat(move.From)
+			isReused := missing == nil && move.TakenBackBy == 0 || slices.ContainsFunc(steps[i+1:], func(later undo.Step) bool {
 				return slices.ContainsFunc(later.Changes, func(c undo.Change) bool { return c.Outcome != undo.Changed && policy.Within(c.Path, move.From) })
 			})
 			if isReused {
