@@ -150,7 +150,10 @@ func claudeSettings(r *run, rootSettings table, hook func(event string) table) t
 		deny = append(deny, "WebSearch")
 	}
 	for _, path := range r.plan.State.Private {
-		deny = append(deny, "Read(/"+path+")", "Edit(/"+path+")")
+		if !slices.Contains(r.plan.Layers.Flags.Paths.Read, policy.EscapePath(path)) {
+			deny = append(deny, "Read(/"+path+")")
+		}
+		deny = append(deny, "Edit(/"+path+")")
 	}
 	settings := table{
 		"hooks":           hooks("PreToolUse PostToolBatch UserPromptSubmit Stop", hook),

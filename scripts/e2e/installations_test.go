@@ -219,10 +219,12 @@ func TestStressOwnSettings(t *testing.T) {
 
 func TestAFlagLetsCommandsReadTheLogin(t *testing.T) {
 	t.Parallel()
-	f := New(t)
-	f.Write("~/.codex/auth.json", `{"unused":"LOGIN-SECRET"}`)
-	login := f.Path("~/.codex/auth.json")
-	f.Agent("codex", []string{"dev", "--allow-read", login}, mock.Shell("cat "+login+" >seen")).Exit.OK()
-	f.Run("cat", "seen").OK().Prints("LOGIN-SECRET")
-	f.Run("ack-run", "print-policy", "codex", "dev", "--allow-path", login).Fails().Warns("cannot be made writable")
+	for harness, name := range map[string]string{"claude": "~/.claude/.credentials.json", "codex": "~/.codex/auth.json"} {
+		f := New(t)
+		f.Write(name, `{"unused":"LOGIN-SECRET"}`)
+		login := f.Path(name)
+		f.Agent(harness, []string{"dev", "--allow-read", login}, mock.Shell("cat "+login+" >seen")).Exit.OK()
+		f.Run("cat", "seen").OK().Prints("LOGIN-SECRET")
+		f.Run("ack-run", "print-policy", harness, "dev", "--allow-path", login).Fails().Warns("cannot be made writable")
+	}
 }
