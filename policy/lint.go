@@ -51,8 +51,8 @@ func (l linter) problem(key, entry string) string {
 	case "paths", "undo", "sockets":
 		problem := l.pathProblem(strings.TrimPrefix(entry, "!"))
 		if problem == "" && l.readsMustExist && key == "paths.read" {
-			// A relative one has been saved for all worktrees, and this one may lack it.
-			if path, isPath := (Allowance{AllowRead, entry}).Path(); isPath && !l.exists(path) {
+			isSaved := strings.HasPrefix(entry, "./") // for all worktrees, and this one may lack it
+			if path, isPath := (Allowance{AllowRead, entry}).PathIn(l.places); isPath && !isSaved && !l.exists(path) {
 				return "there is no such file"
 			}
 		}
