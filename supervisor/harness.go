@@ -18,7 +18,10 @@ func (r *run) prepareHarness() error {
 		r.notices = feedback.NewPrinter(r.sayDuringRun)
 	}
 	for _, mount := range r.plan.Layers.Mounts(r.plan.Places) {
-		if _, err := os.Lstat(mount.Path); err != nil && slices.Contains(r.plan.State.Folders, mount.Path) {
+		if !slices.Contains(r.plan.State.Folders, mount.Path) {
+			continue
+		}
+		if _, err := os.Lstat(mount.Path); err != nil {
 			r.say(fmt.Sprintf("making the folder %q, which does not exist; to allow a file, create it first", mount.Path))
 		}
 	}

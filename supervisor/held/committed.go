@@ -52,10 +52,13 @@ func blobIDs(length int, data []byte) []string {
 	return []string{objectID(length, "blob", data), objectID(length, "blob", bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")))}
 }
 
-// IsStashed reports whether one of the repository's stashes has this content at this path.
-func (tr *Tracker) IsStashed(path string, data []byte) (found bool) {
+// IsStashed reports whether one of the repository's stashes has any of the texts at this path.
+func (tr *Tracker) IsStashed(path string, texts []string) (found bool) {
 	tr.inRepository(path, func(objects *objects, name string, tips []string) {
-		ids := blobIDs(len(tips[0]), data)
+		var ids []string
+		for _, text := range texts {
+			ids = append(ids, blobIDs(len(tips[0]), []byte(text))...)
+		}
 		for _, stash := range tr.history.listIDs(tr.history.readerDir, "rev-list", "--walk-reflogs", "refs/stash", "--") {
 			_, parents, _ := objects.commit(stash) // the third has the untracked files
 			found = found || slices.ContainsFunc(append(parents, stash), func(commit string) bool {

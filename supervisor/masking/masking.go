@@ -28,8 +28,8 @@ type History interface {
 	AtHead(path string) []byte
 	// HasBlob reports whether the file's repository now stores this content, in a commit or not.
 	HasBlob(path string, content []byte) bool
-	// IsStashed reports whether a stash has this content at this path.
-	IsStashed(path string, content []byte) bool
+	// IsStashed reports whether a stash has any of the texts at this path.
+	IsStashed(path string, texts []string) bool
 }
 
 // Config is what a Masker needs.

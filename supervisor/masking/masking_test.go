@@ -26,7 +26,7 @@ type rig struct {
 func (r *rig) IsCommitted(_ string, content []byte) bool { return string(content) == r.committed }
 func (r *rig) AtHead(string) []byte                      { return []byte(r.committed) }
 func (r *rig) HasBlob(string, []byte) bool               { return true }
-func (r *rig) IsStashed(string, []byte) bool             { return false }
+func (r *rig) IsStashed(string, []string) bool           { return false }
 
 func newRig(t *testing.T) *rig {
 	r := &rig{t: t, copies: t.TempDir(), mounted: map[string]string{}}

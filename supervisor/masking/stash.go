@@ -32,10 +32,6 @@ func (m *Masker) noteTaken(file *cover, mode uint32) {
 	m.taken[file.path] = takenByGit{version: file.version, mode: mode, views: views}
 }
 
-func (m *Masker) isStashed(file string, taken takenByGit) bool {
-	return slices.ContainsFunc(taken.views, func(view string) bool { return m.History.IsStashed(file, []byte(view)) })
-}
-
 // returnTaken puts back each file that git has stored with placeholders and not brought back. Outside a
 // run, git would write those in place of the real values. With the file there, it refuses to.
 func (m *Masker) returnTaken() error {
@@ -45,10 +41,10 @@ func (m *Masker) returnTaken() error {
 		current, err := m.read(file)
 		missing := errors.Is(err, unix.ENOENT)
 		lost := slices.ContainsFunc(taken.secrets, func(s mask.Secret) bool { return !strings.Contains(current, s.Value) })
-		if lost && taken.cameBack && m.isStashed(file, taken) { // whoever changed it since meant to
+		if lost && taken.cameBack && m.History.IsStashed(file, taken.views) { // whoever changed it since meant to
 			m.Say(policy.StillStashed(file))
 		}
-		if !lost || taken.cameBack || !m.History.HasBlob(file, []byte(taken.view)) && !m.isStashed(file, taken) {
+		if !lost || taken.cameBack || !m.History.HasBlob(file, []byte(taken.view)) && !m.History.IsStashed(file, taken.views) {
 			continue
 		}
 		if popped, err := m.unmask(file, nil, current); err == nil && len(popped.secrets) > 0 { // the user has popped the stash

@@ -86,8 +86,9 @@ func (l *look) inspect() {
 	l.open = writersOf(l.fd)
 	left, err := stateOfFd(l.fd) // after the last write
 	linux.EndLease(l.fd)
-	if handle, err := handleOf(l.fd, ""); err == nil && l.handle != "" {
-		l.reused = handle != l.handle // a handle has the inode's generation too
+	if l.handle != "" {
+		handle, err := handleOf(l.fd, "")
+		l.reused = err == nil && handle != l.handle // a handle has the inode's generation too
 	}
 	if err == nil && left.inode == l.id && !l.reused {
 		l.left = left
